@@ -1,0 +1,1 @@
+"""Facts about GPUs. As the lowest layer, it also holds what every reader of input shares."""

@@ -1,0 +1,93 @@
+"""YAML as people type it, with line numbers and limits."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from perfmodel.gpuspecs.errors import InputError
+
+MAX_FILE_BYTES = 8 << 20
+MAX_DEPTH = 64
+MAX_VALUES = 2_000_000  # with aliases expanded
+
+
+class Section(dict[str, Any]):
+    """A YAML mapping with lower-case keys that knows its line, and the line of each key."""
+
+    line: int
+    key_lines: dict[str, int]
+
+
+class _Loader(yaml.CSafeLoader):
+    def construct_section(self, node: yaml.MappingNode) -> Section:
+        own_keys = {id(key) for key, _ in node.value}
+        self.flatten_mapping(node)
+        section = Section()
+        section.line, section.key_lines = node.start_mark.line + 1, {}
+        seen = set()
+        for key_node, value_node in node.value:
+            if not isinstance(key_node, yaml.ScalarNode):
+                raise yaml.MarkedYAMLError(problem="a key must be a name", problem_mark=key_node.start_mark)
+            key = key_node.value.strip().lower()
+            if id(key_node) in own_keys:  # a merged key may be overridden
+                if key in seen:
+                    problem = f"key {key!r} is given twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key_node.start_mark)
+                seen.add(key)
+            section[key] = self.construct_object(value_node, deep=True)
+            section.key_lines[key] = key_node.start_mark.line + 1
+        return section
+
+
+_Loader.add_constructor("tag:yaml.org,2002:map", _Loader.construct_section)
+# YAML 1.1 takes 1e9 for text.
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
+)
+
+
+def _check_limits(data: bytes) -> None:
+    """Refuses deep nesting and alias bombs from the event stream, before anything is built."""
+    values = 0
+    open_collections: list[tuple[str | None, int]] = []
+    anchor_values: dict[str | None, int] = {}
+    for event in yaml.parse(data, _Loader):
+        values += anchor_values.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, values))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = open_collections.pop()
+            anchor_values[anchor] = values - start
+        if len(open_collections) > MAX_DEPTH or values > MAX_VALUES:
+            problem = f"over the limit of {MAX_DEPTH} levels of nesting or {MAX_VALUES:,} values"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+
+
+def read_bytes(path: Path, max_bytes: int) -> bytes:
+    """The file's contents, or an InputError if it is unreadable or over the limit."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(max_bytes + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if len(data) > max_bytes:
+        raise InputError(f"{path}: the file is over the limit of {max_bytes >> 20} MiB")
+    return data
+
+
+def read_yaml(path: Path) -> Section:
+    """The mapping that a YAML file holds."""
+    data = read_bytes(path, MAX_FILE_BYTES)
+    try:
+        _check_limits(data)
+        document = yaml.load(data, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: {error.problem} {error.context or ''}".rstrip()) from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{path}: not readable as YAML: {str(error).splitlines()[0]}") from None
+    if not isinstance(document, Section):
+        raise InputError(f"{path}: expected 'key: value' lines at the top level")
+    return document

@@ -1,0 +1,1 @@
+"""From networks and shapes to kernels, traffic and time."""

@@ -1,0 +1,1 @@
+"""Lowering: the kernels that a library could launch for a problem, with their work and traffic."""

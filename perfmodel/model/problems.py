@@ -1,0 +1,110 @@
+"""Problems: the shapes that a library is asked to compute.
+
+Text and flag fields hold for the whole record. Numeric fields are one value or one per row.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from perfmodel.gpuspecs.gpu import Number
+
+FLOPS_PER_MAC = 2
+ELEMENT_BYTES = {"fp64": 8, "fp32": 4, "tf32": 4, "fp16": 2, "bf16": 2, "fp8": 1, "int8": 1}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gemm:
+    """`batch` row-major products C[m,n] = A[m,k] B[k,n]. Within a network, A is the fresh operand."""
+
+    kind: ClassVar[str] = "gemm"
+    dtype: str
+    m: Number
+    n: Number
+    k: Number
+    batch: Number = 1
+    trans_a: bool = False
+    trans_b: bool = False
+    bias: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conv:
+    """One pass of a convolution from n x c x d x h x w to n x k x o x p x q with t x r x s filters.
+
+    Padding shows only in the output size. A transposed convolution is the mirror image of the convolution
+    from its output to its input: `forward` and `backward_data` swap.
+    """
+
+    kind: ClassVar[str] = "conv"
+    dtype: str
+    pass_: str  # forward, backward_data or backward_filter
+    layout: str = "nchw"
+    bias: bool = False  # the pass also adds the bias, or sums its gradient
+    n: Number
+    c: Number
+    k: Number
+    groups: Number = 1
+    d: Number = 1
+    h: Number
+    w: Number
+    o: Number = 1
+    p: Number
+    q: Number
+    t: Number = 1
+    r: Number
+    s: Number
+    stride_d: Number = 1
+    stride_h: Number = 1
+    stride_w: Number = 1
+    dilation_h: Number = 1
+    dilation_w: Number = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rnn:
+    """One pass of one direction of one recurrent layer. An `input_size` of 0 skips the input projection."""
+
+    kind: ClassVar[str] = "rnn"
+    dtype: str
+    pass_: str  # forward, backward_data or backward_filter
+    cell: str  # vanilla, gru or lstm
+    input_size: Number
+    hidden: Number
+    batch: Number
+    steps: Number
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attention:
+    """softmax(Q K') V without the projections. Causal queries are the last `q_len` positions."""
+
+    kind: ClassVar[str] = "attention"
+    dtype: str
+    pass_: str  # forward or backward
+    causal: bool = False
+    batch: Number
+    heads: Number
+    kv_heads: Number
+    head_dim: Number
+    q_len: Number
+    kv_len: Number
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pointwise:
+    """An operator of `pointwise_ops.OPS`, from `inputs` tensors of rows x cols to rows x out_cols.
+
+    Norms and softmax reduce along `cols`. Pooling reads `window` taps for each element of its smaller side.
+    """
+
+    kind: ClassVar[str] = "pointwise"
+    dtype: str
+    op: str
+    rows: Number
+    cols: Number
+    out_cols: Number
+    inputs: Number = 1
+    window: Number = 1
+
+
+Problem = Gemm | Conv | Rnn | Attention | Pointwise
