@@ -1,16 +1,19 @@
 """A GPU as the model sees it, in seconds, bytes and hertz."""
 
+import dataclasses
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[np.float64]
 Number = float | Array
 """A quantity for one row or for many; all of them broadcast."""
 
 WARP_THREADS = 32
+KIB, MIB, GIB = 2.0**10, 2.0**20, 2.0**30
+MEGA, GIGA, TERA = 1e6, 1e9, 1e12
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,8 @@ class Gpu:
     chip: str
     compute_capability: str
     board: str
-    """The id whose calibration applies: a what-if or a file with a `base` keeps its base GPU's."""
+    """The id whose calibration applies: a what-if or a file with a `base` keeps its base GPU's.
+    Empty for a user's GPU without a base."""
 
     sms: Number
     warp_schedulers: int
@@ -77,3 +81,27 @@ class Gpu:
 
     changes: tuple[str, ...] = ()
     """What a what-if changed, in words."""
+
+    base_clock_hz: float | None = None
+    memory_type: str | None = None
+    pcie_gen: int | None = None
+    nvlink_bytes_per_s: float = 0.0
+    """Both directions summed."""
+    year: int | None = None
+    sources: tuple[str, ...] = field(default=(), compare=False, repr=False)
+
+    def peak_flops_per_s(self, dtype: str, *, tensor: bool = False) -> Number:
+        """The published dense peak of the CUDA or the tensor cores; 0 if they lack the type."""
+        if tensor:
+            return self.tensor_flops_per_clock.get(dtype, 0.0) * self.sms * self.tensor_clock_hz
+        return self.cuda_flops_per_clock.get(dtype, 0.0) * self.sms * self.clock_hz
+
+    def replace(self, **settings: ArrayLike) -> "Gpu":
+        """A what-if, such as `replace(sms="2x", dram_bandwidth="1200 GB/s", clock=1800)`."""
+        from perfmodel.gpuspecs.whatif import what_if
+
+        return what_if(self, settings)
+
+    def at_clock(self, clock_hz: Number) -> "Gpu":
+        """The same board with its clock pinned."""
+        return dataclasses.replace(self, clock_hz=clock_hz, tensor_clock_hz=clock_hz, exceeds_boost=False)

@@ -1,0 +1,20 @@
+name: GB200 (one GPU)
+architecture: blackwell
+compute_capability: '10.0'
+chip: GB100
+year: 2024
+sms: 152
+boost_mhz: 2062
+tensor_mhz: 2008
+memory_gib: 185
+memory_type: HBM3e
+dram_gb_per_s: 8000
+l2_mib: 126.5
+tdp_w: 1200
+pcie_gen: 5
+nvlink_gb_per_s: 1800
+sources:
+  - "Memory, power and tensor peaks: ai-dynamo/aiconfigurator"
+  - "SMs and boost clock: unverified. L2: carried over from the B200"
+  - "Tensor clock: solved from the published dense peak"
+  - "NVLink: NVIDIA's whitepapers (unverified)"
