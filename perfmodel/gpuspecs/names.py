@@ -62,5 +62,5 @@ def match_board(name: str, boards: Sequence[Facts]) -> str:
     nearest = list(dict.fromkeys(board_id for model in near for board_id in ids_by_model[model]))[:5]
     hint = f"did you mean {', '.join(nearest)}? " if nearest else ""
     raise InputError(
-        f"unknown GPU {name!r}; {hint}`perfmodel gpus` lists the built-in ones, and a YAML file describes any other"
+        f"unknown GPU {name!r}; {hint}`perfmodel gpus` lists them all; a YAML file describes any other"
     )

@@ -1,5 +1,6 @@
 """The keys of a GPU file, with their units and plausible ranges."""
 
+import reprlib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -128,6 +129,6 @@ def checked_values(path: Path, file: Section) -> dict[str, Any]:
         try:
             values[key] = msgspec.convert(str(value) if is_text else value, KEY_TYPES[key], strict=False)
         except msgspec.ValidationError:
-            given = "empty" if value is None else f"{value!r:.60}"
+            given = "empty" if value is None else reprlib.repr(value)
             raise key_error(path, file, key, f"{key} must be {_expected(key)}, not {given}") from None
     return values

@@ -159,7 +159,7 @@ def _describe(name: str, before: Gpu, after: Gpu) -> str:
 def what_if(gpu: Gpu, settings: Mapping[str, ArrayLike]) -> Gpu:
     """`gpu` with each field set to a factor (`2x`), a number with a unit, a bare number, or an array of them.
 
-    More SMs, clock or tensor rate would otherwise meet the old power limit, so it scales with them unless set.
+    More SMs, clock or tensor rate would run into the old power limit, so it scales with them unless set.
     """
     for name in settings:
         if name not in FIELDS:

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import yaml
 
@@ -62,7 +62,7 @@ def _check_limits(data: bytes) -> None:
             anchor_values[anchor] = values - start
         if len(open_collections) > MAX_DEPTH or values > MAX_VALUES:
             problem = f"over the limit of {MAX_DEPTH} levels of nesting or {MAX_VALUES:,} values"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=cast(yaml.Mark, event.start_mark))
 
 
 def read_bytes(path: Path, max_bytes: int) -> bytes:
@@ -84,8 +84,11 @@ def read_yaml(path: Path) -> Section:
         _check_limits(data)
         document = yaml.load(data, _Loader)
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: {error.problem} {error.context or ''}".rstrip()) from None
+        line = error.problem_mark.line if error.problem_mark else 0
+        cause = f"{error.problem} {error.context or ''}".rstrip()
+        # Quoting the line reveals what one cannot see, such as a tab or a no-break space.
+        text = b"".join(data.splitlines()[line : line + 1]).decode(errors="replace")[:80]
+        raise InputError(f"{path}, line {line + 1}: {cause}" + (f": {text!r}" if text else "")) from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path}: not readable as YAML: {str(error).splitlines()[0]}") from None
     if not isinstance(document, Section):
