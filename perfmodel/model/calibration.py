@@ -1,0 +1,108 @@
+"""A calibration: fitted factors for the constants, and the errors that cross-validation found with them."""
+
+import os
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from perfmodel.gpuspecs.errors import InputError
+from perfmodel.gpuspecs.gpu import Array
+from perfmodel.gpuspecs.yamlfile import read_bytes
+from perfmodel.model.constants import (
+    LEVELS,
+    NAMES,
+    OWN_GPU_LEVELS,
+    CallConstants,
+    KernelConstants,
+    bounded,
+    level_key,
+)
+
+MAX_FILE_BYTES = 64 << 20
+SHIPPED = Path(__file__).with_name("calibration.json")
+_COLUMN = {name: index for index, name in enumerate(NAMES)}
+_ALL_LEVELS = tuple(
+    {level: 0 for owners in (LEVELS, OWN_GPU_LEVELS) for owner in owners.values() for level in owner}
+)
+
+Context = dict[str, str]
+
+
+class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
+    schema: Literal[1]
+    log_factors: dict[str, dict[str, float]] = {}
+    """By the labels that share them, then by constant."""
+    ranges: dict[str, tuple[float, float]] = {}
+    """The 10th and 90th percentiles of measured over predicted time; `ranges.py` makes the keys."""
+    measured: list[str] = []
+    """What the fit had measurements of, as `ranges.py` spells it."""
+
+    @cached_property
+    def _values(self) -> dict[tuple[str, ...], Array]:
+        return {}
+
+    def factors(self, context: Context) -> dict[str, dict[str, float]]:
+        """The logarithms of the factors that apply in a context, by level."""
+        keys = (level_key(level, context) for level in _ALL_LEVELS)
+        return {key: self.log_factors[key] for key in keys if key in self.log_factors}
+
+    def summed_factors(self, context: Context) -> Array:
+        sums = [0.0] * len(NAMES)
+        for factors in self.factors(context).values():
+            for name, factor in factors.items():
+                sums[_COLUMN[name]] += factor
+        return np.array(sums)
+
+    def _resolve(self, context: Context) -> Array:
+        key = tuple(context.values())
+        if key not in self._values:
+            self._values[key] = bounded(self.summed_factors(context))
+        return self._values[key]
+
+    def kernel_constants(self, context: Context) -> KernelConstants:
+        return KernelConstants(*self._resolve(context)[: len(KernelConstants._fields)].tolist())
+
+    def call_constants(self, context: Context) -> CallConstants:
+        return CallConstants(*self._resolve(context)[len(KernelConstants._fields) :].tolist())
+
+    def to_json(self) -> str:
+        """One line for each factor's level and each range, so that two files can be compared."""
+
+        def lines(value: object) -> str:
+            if not isinstance(value, dict):
+                return _json(value)
+            return "{\n" + ",\n".join(f" {_json(key)}: {_json(value[key])}" for key in sorted(value)) + "\n}"
+
+        fields = msgspec.structs.asdict(self)
+        return "{" + ",\n".join(f"{_json(name)}: {lines(value)}" for name, value in fields.items()) + "}\n"
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def _decode(path: Path) -> Calibration:
+    try:
+        return msgspec.json.decode(read_bytes(path, MAX_FILE_BYTES).decode("utf-8-sig"), type=Calibration)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise InputError(f"{path}: not a calibration file: {error}") from None
+
+
+@cache
+def _shipped() -> Calibration:
+    return _decode(SHIPPED)
+
+
+def find_calibration(calibration: str | os.PathLike[str] | Calibration | None = None) -> Calibration:
+    """The shipped calibration, or that of a file that `perfmodel calibrate` wrote."""
+    if calibration is None:
+        return _shipped()
+    if isinstance(calibration, Calibration):
+        return calibration
+    found = _decode(Path(calibration))
+    if unknown := {name for factors in found.log_factors.values() for name in factors} - set(NAMES):
+        raise InputError(f"{calibration}: unknown constants: {', '.join(sorted(unknown))}")
+    return found

@@ -1,0 +1,135 @@
+"""The one place where work becomes time. Everything broadcasts; docs/model.md derives the equations."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from perfmodel.gpuspecs.gpu import Array, Gpu, Number
+from perfmodel.model.constants import CallConstants, KernelConstants
+from perfmodel.model.kernels.kernel import Work
+from perfmodel.model.kernels.target import Pipe
+
+RESOURCES = ("compute", "l1", "shared", "l2", "dram", "latency", "launch")
+
+
+class Rates(NamedTuple):
+    """What a GPU offers a kernel on one of its pipes."""
+
+    sms: Number
+    schedulers: Number
+    clock_hz: Number
+    pipe_clock_hz: Number
+    exceeds_boost: Number
+    flops_per_clock: Number
+    cuda_flops_per_watt: Number
+    """The peak that the power limit has to feed, per watt; 0 on the other pipe."""
+    tensor_flops_per_watt: Number
+    l1_bytes_per_clock: Number
+    shared_bytes_per_clock: Number
+    l2_bytes_per_clock: Number
+    dram_bytes_per_s: Number
+    l2_latency_cycles: Number
+    dram_latency_cycles: Number
+
+    @classmethod
+    def of(cls, gpu: Gpu, pipe: Pipe) -> "Rates":
+        """A pipe at its peak draws about the same power whatever the dtype."""
+        tensor = pipe.name == "tensor"
+        full_rate = gpu.tensor_flops_per_clock["fp16"] if tensor else gpu.cuda_flops_per_clock["fp32"]
+        flops_per_watt = gpu.sms * full_rate * pipe.clock_hz / gpu.power_limit_w
+        return cls(
+            gpu.sms, gpu.warp_schedulers, gpu.clock_hz, pipe.clock_hz, float(gpu.exceeds_boost),
+            pipe.flops_per_clock, flops_per_watt * (not tensor), flops_per_watt * tensor,
+            gpu.l1_bytes_per_clock, gpu.shared_bytes_per_clock, gpu.l2_bytes_per_clock, gpu.dram_bytes_per_s,
+            gpu.l2_latency_cycles, gpu.dram_latency_cycles,
+        )  # fmt: skip
+
+
+class KernelTimes(NamedTuple):
+    """Seconds. Those of RESOURCES are what each alone would need for one turn of side-by-side launches."""
+
+    compute: Array
+    l1: Array
+    shared: Array
+    l2: Array
+    dram: Array
+    latency: Array
+    launch: Array
+    turns: Number
+    total: Array
+    # The steps on the way, for `explain`.
+    clock_hz: Number
+    busiest: Array
+    rounds: Array
+    slots: Number
+    throttle: Number
+    load_cycles: Number
+
+
+def _norm(p: Number, *times: Number) -> Array:
+    """A soft maximum: limits that are about equal cannot overlap perfectly."""
+    norm: Array = np.power(sum(np.power(time, p) for time in times), 1 / p)
+    return norm
+
+
+def _waves(units: Number, share: Number) -> Array:
+    """Whole waves, but for the part of the last one that uneven finishing times fill."""
+    waves: Array = share * np.ceil(units) + (1 - share) * np.maximum(units, 1)
+    return waves
+
+
+def time_kernel(work: Work, rates: Rates, c: KernelConstants) -> KernelTimes:
+    """The busiest SM sets the time of on-chip resources; the L2 and DRAM serve all SMs."""
+    boost = 1 + (c.overboost - 1) * rates.exceeds_boost
+    clock_hz = rates.clock_hz * boost
+    together = np.minimum(work.independent, c.streams)
+    blocks_per_sm = work.blocks * (together / rates.sms)
+    busiest = _waves(blocks_per_sm, c.wave_share)
+    rounds = _waves(blocks_per_sm / work.resident, c.wave_share)
+
+    slots = work.flops + c.staging_flops * work.staged + c.finishing_flops * work.finished
+    peak_block_s = slots / (rates.flops_per_clock * rates.pipe_clock_hz * boost)
+    block_s = peak_block_s / c.efficiency
+    power_share = boost * (
+        c.cuda_joules_per_flop * rates.cuda_flops_per_watt
+        + c.tensor_joules_per_flop * rates.tensor_flops_per_watt
+    )
+    throttle = np.power(power_share, c.throttle_exponent)
+    compute = np.maximum(
+        busiest * (block_s + c.block_cycles / clock_hz), blocks_per_sm * peak_block_s * throttle
+    )
+
+    traffic, busiest_share = work.traffic, busiest / work.blocks
+    l1 = busiest_share * traffic.l1_bytes / (rates.l1_bytes_per_clock * clock_hz)
+    shared = busiest_share * traffic.shared_bytes / (rates.shared_bytes_per_clock * clock_hz)
+    l2_bytes_per_s = rates.l2_bytes_per_clock * clock_hz * c.l2_share * c.bandwidth_share
+    l2 = traffic.l2_bytes * (together / l2_bytes_per_s)
+    dram = traffic.dram_bytes * (together / (rates.dram_bytes_per_s * c.dram_share * c.bandwidth_share))
+
+    # However idle the GPU, a block waits for each step's load, and each warp issues on one scheduler only.
+    further_cycles = np.maximum(rates.dram_latency_cycles - rates.l2_latency_cycles, 0)
+    load_cycles = rates.l2_latency_cycles + work.miss_share * further_cycles
+    waiting_s = (work.steps * (c.exposure * load_cycles) + c.ramp_cycles) / clock_hz
+    latency = rounds * (waiting_s + block_s * (c.serial_share * rates.schedulers / work.warps))
+
+    running = _norm(c.overlap, np.maximum(np.maximum(compute, l1), shared), np.maximum(l2, dram), latency)
+    launch = c.launch_gap_s + c.reduction_s * np.greater(work.reduction_bytes, 0)
+    turns = work.launches / together
+    return KernelTimes(
+        compute, l1, shared, l2, dram, latency, launch, turns, turns * (running + launch),
+        clock_hz, busiest, rounds, slots, throttle, load_cycles,
+    )  # fmt: skip
+
+
+def host_seconds(launches: Number, c: CallConstants) -> Number:
+    """What the host needs to issue one library call."""
+    return c.host_call_s + launches * c.host_launch_s
+
+
+def time_call(device_s: Array, launches: Number, clock_hz: Number, lone: Number, c: CallConstants) -> Array:
+    """What a timer reads for one call: the host issues while the device works, so the two overlap.
+
+    A `lone` call also pays for starting on an idle GPU and for being waited on; calls in a loop do not.
+    """
+    timer_s = lone * (c.timer_s + c.timer_cycles / clock_hz)
+    return _norm(c.host_overlap, device_s + timer_s, host_seconds(launches, c))

@@ -1,0 +1,171 @@
+"""Times every candidate of every algorithm, and keeps the fastest, as an autotuner does."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from perfmodel.gpuspecs.gpu import Array
+from perfmodel.model.calibration import Calibration, Context
+from perfmodel.model.engine import RESOURCES, KernelTimes, Rates, host_seconds, time_call, time_kernel
+from perfmodel.model.kernels.kernel import Kernel, Plan, Traffic
+from perfmodel.model.kernels.lower import lower
+from perfmodel.model.kernels.target import Target
+from perfmodel.model.problems import Gemm, Pointwise, Problem
+from perfmodel.model.rows import Indices, choose, take
+
+TIMINGS = ("kernel", "loop", "host")
+BOTTLENECKS = (*RESOURCES, "host")
+
+
+class Calls(NamedTuple):
+    """`count` library calls that differ only in numbers."""
+
+    problem: Problem
+    target: Target
+    count: int
+    timing: str = ""
+    """One of TIMINGS, or empty for the device's own time among other calls, with no timer."""
+
+    def context(self) -> Context:
+        problem, gpu, stack = self.problem, self.target.gpu, self.target.stack
+        call = problem.kind
+        if isinstance(problem, Pointwise):
+            call = problem.op
+        elif isinstance(problem, Gemm) and problem.bias:
+            call = "linear"
+        role = {"rnn": "conv"}.get(problem.kind, problem.kind)
+        timer = (stack.name or stack.library(role, problem.dtype).name) if self.timing else ""
+        return {
+            "gpu": gpu.id,
+            "board": gpu.board,
+            "capability": gpu.compute_capability,
+            "architecture": gpu.architecture,
+            "timing": self.timing or "loop",
+            "stack": timer,
+            "call": call,
+        }
+
+
+def kernel_context(kernel: Kernel, call_context: Context) -> Context:
+    return call_context | kernel.labels._asdict() | {"pipe": kernel.pipe.name}
+
+
+class TimedPlan(NamedTuple):
+    plan: Plan
+    candidate_s: list[Array]
+    """For each kernel, candidates x rows."""
+    time_s: Array
+    """With each kernel's fastest candidate; infinite where the workspace is over the limit."""
+
+
+class Launch(NamedTuple):
+    """A kernel of the winning algorithm, reduced to its fastest candidate."""
+
+    algorithm: str
+    rows: Indices
+    kernel: Kernel
+    rates: Rates
+    context: Context
+    times: KernelTimes
+
+
+class Estimates(NamedTuple):
+    """One entry per row. Where no algorithm applies, the time is infinite."""
+
+    time_s: Array
+    host_s: Array
+    resource_s: Array
+    """RESOURCES x rows: the time that each alone would need."""
+    traffic_bytes: Array
+    """The fields of Traffic x rows."""
+    workspace_bytes: Array
+    algorithm: NDArray[np.object_]
+    bottleneck: Indices
+    """Into BOTTLENECKS."""
+    launches: list[Launch]
+    plans: list[TimedPlan]
+
+
+def time_plan(plan: Plan, calls: Calls, calibration: Calibration) -> TimedPlan:
+    context, gpu = calls.context(), plan.target.gpu
+    candidate_s = []
+    device_s, launches = np.zeros((2, len(plan.rows)))
+    for kernel in plan.kernels:
+        constants = calibration.kernel_constants(kernel_context(kernel, context))
+        candidate_s.append(
+            np.atleast_2d(time_kernel(kernel.work, Rates.of(gpu, kernel.pipe), constants).total)
+        )
+        device_s += candidate_s[-1].min(axis=0)
+        launches += kernel.work.launches
+    constants_of_call = calibration.call_constants(context)
+    if calls.timing:
+        device_s = time_call(device_s, launches, gpu.clock_hz, calls.timing != "loop", constants_of_call)
+    else:
+        # The host is never further ahead than the first launch of a call that it cannot keep up with.
+        device_s = np.maximum(device_s, (launches - 1) * constants_of_call.host_launch_s)
+    return TimedPlan(
+        plan, candidate_s, np.where(plan.workspace_bytes <= plan.target.workspace_bytes, device_s, np.inf)
+    )
+
+
+def _winning_launches(
+    timed: TimedPlan, won: Indices, calls: Calls, calibration: Calibration, with_terms: bool
+) -> Iterator[Launch]:
+    plan = timed.plan
+    for kernel, candidate_s in zip(plan.kernels, timed.candidate_s, strict=True):
+        best = take(candidate_s.argmin(axis=0), won)
+        rates = take(Rates.of(plan.target.gpu, kernel.pipe), won)
+        chosen = choose(kernel if with_terms else kernel._replace(terms={}), best, won)
+        context = kernel_context(kernel, calls.context())
+        times = time_kernel(chosen.work, rates, calibration.kernel_constants(context))
+        yield Launch(plan.algorithm, plan.rows[won], chosen, rates, context, times)
+
+
+def estimate(
+    calls: Calls, calibration: Calibration, plans: Iterable[Plan] | None = None, with_terms: bool = False
+) -> Estimates:
+    """`plans` spares the lowering to a caller who has done it; `with_terms` keeps what `explain` shows."""
+    count = calls.count
+    plans = lower(calls.problem, calls.target, count) if plans is None else plans
+    timed_plans = [time_plan(plan, calls, calibration) for plan in plans]
+    time_s, winner = np.full(count, np.inf), np.full(count, -1)
+    for index, timed in enumerate(timed_plans):
+        faster = timed.time_s < time_s[timed.plan.rows]
+        time_s[timed.plan.rows[faster]] = timed.time_s[faster]
+        winner[timed.plan.rows[faster]] = index
+
+    resource_s, traffic_bytes = np.zeros((len(RESOURCES), count)), np.zeros((len(Traffic._fields), count))
+    workspace_bytes, launch_count, device_s = np.zeros((3, count))
+    algorithm = np.full(count, "", dtype=object)
+    launches: list[Launch] = []
+    for index, timed in enumerate(timed_plans):
+        won = np.flatnonzero(winner[timed.plan.rows] == index)
+        if not len(won):
+            continue
+        rows = timed.plan.rows[won]
+        algorithm[rows], workspace_bytes[rows] = timed.plan.algorithm, take(timed.plan.workspace_bytes, won)
+        for launch in _winning_launches(timed, won, calls, calibration, with_terms):
+            work, times = launch.kernel.work, launch.times
+            for total, seconds in zip(resource_s, times, strict=False):
+                total[rows] += seconds * times.turns
+            for total, size in zip(traffic_bytes, work.traffic, strict=True):
+                total[rows] += size * work.launches
+            launch_count[rows] += work.launches
+            device_s[rows] += times.total
+            launches.append(launch)
+    host_s = np.asarray(host_seconds(launch_count, calibration.call_constants(calls.context())))
+    waits_for_host = (time_s - device_s > device_s) if calls.timing else (time_s > device_s * 1.001)
+    bottleneck = np.where(waits_for_host, BOTTLENECKS.index("host"), resource_s.argmax(axis=0))
+    return Estimates(
+        time_s,
+        host_s,
+        resource_s,
+        traffic_bytes,
+        workspace_bytes,
+        algorithm,
+        bottleneck,
+        launches,
+        timed_plans,
+    )

@@ -1,0 +1,1 @@
+"""The convolution algorithms. `algorithms` lists them; the others each lower one family for one group."""

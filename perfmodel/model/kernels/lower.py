@@ -1,0 +1,38 @@
+"""From a problem to a plan for every algorithm that applies."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from perfmodel.model.kernels import attention, gemm, pointwise, rnn
+from perfmodel.model.kernels.conv import algorithms as conv
+from perfmodel.model.kernels.kernel import Algorithm, Plan
+from perfmodel.model.kernels.target import Target
+from perfmodel.model.problems import Problem
+from perfmodel.model.rows import row_count, take
+
+ALGORITHMS: Mapping[str, Sequence[Algorithm[Any]]] = {
+    "gemm": gemm.ALGORITHMS,
+    "conv": conv.ALGORITHMS,
+    "rnn": rnn.ALGORITHMS,
+    "attention": attention.ALGORITHMS,
+    "pointwise": pointwise.ALGORITHMS,
+}
+
+
+def lower(problem: Problem, target: Target, count: int) -> Iterator[Plan]:
+    """Each algorithm sees only those of the `count` rows that it applies to."""
+    varies = row_count(target) > 1
+    for algorithm in ALGORITHMS[problem.kind]:
+        if target.algorithm not in ("", algorithm.name):
+            continue
+        applies = algorithm.applies(problem, target)
+        if applies is False or not np.any(applies):
+            continue
+        rows = np.flatnonzero(np.broadcast_to(applies, count))
+        some = len(rows) < count
+        where = take(target, rows) if some and varies else target
+        yield Plan(
+            algorithm.name, rows, where, *algorithm.lower(take(problem, rows) if some else problem, where)
+        )

@@ -1,0 +1,91 @@
+"""Where and how a problem runs: the GPU, the libraries, the cache's state and the user's constraints."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from perfmodel.gpuspecs.gpu import Array, Gpu, Number
+from perfmodel.model.stack import Stack
+
+RESIDENCIES = ("cold", "warm", "producer")
+
+
+def fitting_share(working_set_bytes: Number, capacity_bytes: Number) -> Array:
+    """The share of a working set that a cache keeps until its reuse.
+
+    Ideal LRU drops from all to nothing at the capacity. Set conflicts and blocks that drift apart round
+    the step off, here to 1 / (1 + ratio^4).
+    """
+    share: Array = 1 / (1 + np.square(np.square(np.divide(working_set_bytes, capacity_bytes))))
+    return share
+
+
+class Residency(NamedTuple):
+    """What the L2 holds when a kernel starts."""
+
+    kind: str = "cold"
+    """cold: nothing; warm: what the same call left; producer: the output of the kernel before."""
+    operand_sets: float = 1
+    """Warm calls cycle through this many sets of operands."""
+    cold_share: Number = 0
+    """The share of warm calls that start cold all the same, such as the first step of a sequence."""
+
+    def misses(self, fresh_bytes: Number, all_bytes: Number, l2_bytes: Number) -> tuple[Number, Number]:
+        """The shares of the fresh operand, and of the other operands and the output, that reach DRAM."""
+        if self.kind == "warm":
+            kept = fitting_share(self.operand_sets * all_bytes, l2_bytes)
+            miss = 1 - kept * (1 - self.cold_share)
+            return miss, miss
+        if self.kind == "producer":
+            # The kernel's own traffic evicts its input while it reads it.
+            return 1 - fitting_share((fresh_bytes + all_bytes) / 2, l2_bytes), 1.0
+        return 1.0, 1.0
+
+
+class Pipe(NamedTuple):
+    """The arithmetic units that a kernel uses."""
+
+    name: str  # cuda or tensor
+    flops_per_clock: Number
+    clock_hz: Number
+
+
+class Target(NamedTuple):
+    gpu: Gpu
+    stack: Stack
+    residency: Residency = Residency()
+    tensor_cores: bool = True
+    """Whether they are allowed."""
+    fp16_accumulator: bool = False
+    workspace_bytes: Number = math.inf
+    algorithm: str = ""
+    """Forced, if not empty."""
+    tile: tuple[int, int] | None = None
+    """Forced, if given."""
+
+    def cuda_pipe(self, dtype: str) -> Pipe:
+        """Narrow types without a fast instruction are computed in fp32."""
+        rates = self.gpu.cuda_flops_per_clock
+        rate = rates["fp64"] if dtype == "fp64" else np.maximum(rates.get(dtype, 0), rates["fp32"])
+        return Pipe("cuda", rate, self.gpu.clock_hz)
+
+    def float_pipe(self, dtype: str) -> Pipe:
+        """For kernels that widen every narrow type to fp32."""
+        return self.cuda_pipe("fp64" if dtype == "fp64" else "fp32")
+
+    def tensor_pipe(self, role: str, dtype: str) -> Pipe | None:
+        """None unless the user allows tensor cores and both the GPU and the library have them for `dtype`."""
+        rates = self.gpu.tensor_flops_per_clock
+        key = "fp16_acc16" if dtype == "fp16" and self.fp16_accumulator else dtype
+        served = dtype != "int8" or self.offers(role, dtype, "int8_tensor_cores")
+        if self.tensor_cores and served and key in rates:
+            return Pipe("tensor", rates[key], self.gpu.tensor_clock_hz)
+        return None
+
+    def offers(self, role: str, dtype: str, feature: str) -> bool:
+        return feature in self.stack.library(role, dtype).features
+
+    def after_producer(self) -> "Target":
+        """The target of a kernel that reads what an earlier kernel of the same call wrote."""
+        return self if self.residency.kind == "warm" else self._replace(residency=Residency("producer"))

@@ -1,0 +1,177 @@
+"""The menus of block tiles that libraries choose from.
+
+CUDA-core menus follow the kernel names and counted FLOPs of the measurement tables, and tensor-core menus
+CUTLASS's generator. Warp tiles and pipeline depths are those of CUTLASS's kernels of the same size.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from perfmodel.gpuspecs.errors import InputError
+from perfmodel.gpuspecs.gpu import WARP_THREADS, Number, SmLimits
+from perfmodel.gpuspecs.occupancy import resident_blocks
+
+ADDRESS_REGISTERS = 24
+FRAGMENT_BUFFERS = 2
+TENSOR_FRAGMENT_REGISTERS = 64
+ACCUMULATOR_BYTES = 4
+ASYNC_COPY_SINCE = 8.0  # compute capability from which tensor kernels load past the L1
+
+
+class Tile(NamedTuple):
+    """A block tile. On tensor cores `k` is in bytes, since a step holds as many whatever the dtype."""
+
+    m: Number
+    n: Number
+    k: Number
+    warp_m: Number
+    warp_n: Number
+    slices: Number = 1
+    """Warps that share one warp tile, each with a part of every k step."""
+    stages: Number = 2
+    team: Number = 1
+    """Warps that compute one warp tile together and read its operands once (Hopper's warp groups)."""
+    cluster: Number = 1
+    """Blocks that share one load of the B tile."""
+
+    def transposed(self) -> "Tile":
+        return self._replace(m=self.n, n=self.m, warp_m=self.warp_n, warp_n=self.warp_m)
+
+
+class Menu(NamedTuple):
+    """Candidates, as columns that broadcast against rows."""
+
+    tile: Tile
+    warps: Number
+    registers: Number
+    shared_bytes: Number
+    fragment_bytes: Number
+    """Read from shared memory by a block for each k."""
+    resident: Number
+    fill: Number
+    """k is split until each SM has this many blocks; 0 leaves it whole."""
+
+
+def _both_ways(*tiles: Tile) -> tuple[Tile, ...]:
+    return tuple(dict.fromkeys(way for tile in tiles for way in (tile, tile.transposed())))
+
+
+_THIN = (Tile(16, 32, 32, 16, 32, slices=4), Tile(8, 32, 32, 8, 32, slices=4))
+_VECTOR = (Tile(1, 8, 256, 1, 8, slices=4), Tile(2, 32, 64, 2, 32, slices=4))
+# Fermi and GK104 allow 63 registers a thread, which only these tiles fit.
+_FEW_REGISTERS = (Tile(64, 64, 16, 32, 16), Tile(32, 32, 8, 32, 16))
+_SGEMM = (
+    *_both_ways(Tile(128, 128, 8, 64, 32), Tile(128, 64, 8, 64, 32), Tile(128, 32, 8, 32, 32)),
+    Tile(64, 64, 8, 64, 32),
+    *_both_ways(Tile(128, 32, 16, 64, 32, slices=4), Tile(64, 32, 32, 64, 32, slices=4)),
+    Tile(32, 32, 32, 32, 32, slices=4),
+)
+_CUDA_MENUS = {
+    "gemm": _SGEMM,
+    "thin": _THIN,
+    "vector": _VECTOR,
+    "batched": (Tile(128, 128, 8, 64, 32), Tile(128, 64, 8, 64, 32), Tile(64, 64, 8, 64, 32)),
+    "precomputed": (Tile(128, 128, 8, 64, 32), Tile(128, 64, 8, 64, 32), Tile(128, 32, 8, 64, 32)),
+    "plain": (Tile(32, 32, 8, 32, 16), Tile(64, 128, 8, 32, 32), Tile(64, 256, 8, 32, 64)),
+    "plain_backward": (Tile(64, 32, 8, 32, 32), Tile(64, 128, 8, 32, 32)),
+    "winograd": (Tile(128, 32, 32, 32, 16, stages=1),),
+    "complex": (Tile(32, 32, 8, 32, 16), Tile(64, 64, 8, 32, 32)),
+    "direct": (Tile(128, 64, 4, 64, 32), Tile(128, 32, 4, 32, 32)),
+}
+_TENSOR_SMALL = (Tile(64, 64, 128, 32, 32), Tile(32, 32, 256, 32, 32, slices=4))
+_TENSOR_THIN = (Tile(16, 64, 128, 16, 16), Tile(16, 16, 256, 16, 16, slices=4))
+# By the first compute capability that uses them.
+_TENSOR_LARGE = {
+    7.0: _both_ways(Tile(256, 128, 64, 64, 64), Tile(128, 128, 64, 64, 64), Tile(128, 64, 64, 64, 32)),
+    8.0: _both_ways(
+        Tile(256, 128, 64, 64, 64, stages=3),
+        Tile(128, 128, 64, 64, 64, stages=4),
+        Tile(128, 64, 128, 64, 32, stages=3),
+    ),
+    9.0: (
+        Tile(128, 256, 128, 64, 256, stages=4, team=4, cluster=2),
+        Tile(128, 192, 128, 64, 192, stages=4, team=4, cluster=2),
+        Tile(128, 128, 128, 64, 128, stages=5, team=4, cluster=2),
+        *_both_ways(Tile(64, 128, 128, 64, 128, stages=4, team=4)),
+    ),
+}
+_TENSOR_LARGE[10.0] = tuple(tile._replace(warp_m=tile.m, team=8) for tile in _TENSOR_LARGE[9.0])
+_TENSOR_LARGE[12.0] = _TENSOR_LARGE[8.0]
+
+
+def _tensor_tiles(name: str, capability: float) -> tuple[Tile, ...]:
+    if name in ("thin", "vector"):
+        return _TENSOR_THIN
+    large = _TENSOR_LARGE[max(since for since in _TENSOR_LARGE if since <= max(capability, 7.0))]
+    if name == "precomputed":
+        return (*large, Tile(256, 32, 64, 64, 32), _TENSOR_SMALL[0])
+    return (*large, *_TENSOR_SMALL)
+
+
+def _forced_tiles(size: tuple[int, int], tiles: tuple[Tile, ...]) -> tuple[Tile, ...]:
+    """The menu's tile of that size, or else one like its first, with ever smaller warp tiles."""
+    m, n = size
+    listed = [tile for tile in tiles if (tile.m, tile.n) == size]
+    warp_tiles = ((64, 64), (64, 32), (32, 32), (32, 16))
+    return (*listed, *(Tile(m, n, tiles[0].k, min(m, wm), min(n, wn)) for wm, wn in warp_tiles))
+
+
+def _columns(
+    candidates: list[tuple[Tile, float]], tensor: bool, element_bytes: int, limits: SmLimits
+) -> Menu:
+    table = np.array([(*tile, fill) for tile, fill in candidates], dtype=float).T[:, :, None]
+    tile = Tile(*table[:-1])
+    if tensor:
+        tile = tile._replace(k=tile.k / element_bytes)
+    warp_tiles = np.ceil(tile.m / tile.warp_m) * np.ceil(tile.n / tile.warp_n)
+    outputs = tile.warp_m * tile.warp_n / (WARP_THREADS * tile.team)
+    if tensor:
+        fragments = element_bytes * (tile.warp_m + tile.warp_n / tile.cluster)
+        registers = outputs + TENSOR_FRAGMENT_REGISTERS + ADDRESS_REGISTERS
+    else:
+        # A thread reads the two edges of its square of outputs. With broadcasts, one 128 B wavefront
+        # serves 8 B to each lane.
+        edges = 2 * np.sqrt(outputs)
+        fragments = element_bytes * edges * 128 / 8
+        words = max(1, element_bytes // ACCUMULATOR_BYTES)
+        registers = np.ceil(words * (outputs + FRAGMENT_BUFFERS * edges)) + ADDRESS_REGISTERS
+    warps = warp_tiles * tile.slices * tile.team
+    stage_bytes = element_bytes * (tile.m + tile.n) * tile.k
+    shared_bytes = stage_bytes * np.clip(limits.shared_bytes_per_block // stage_bytes, 1, tile.stages)
+    resident = resident_blocks(limits, warps * WARP_THREADS, registers, shared_bytes)
+    return Menu(tile, warps, registers, shared_bytes, warp_tiles * fragments, resident, table[-1])
+
+
+@cache
+def menu(
+    names: tuple[str, ...],
+    pipe: str,
+    element_bytes: int,
+    capability: str,
+    limits: SmLimits,
+    fills: tuple[float, ...] = (0,),
+    transposed: bool = False,
+    forced: tuple[int, int] | None = None,
+) -> Menu:
+    """Every tile of the named menus that the GPU can launch, once for each way to split k."""
+    tensor = pipe == "tensor"
+    listed = (_tensor_tiles(name, float(capability)) if tensor else _CUDA_MENUS[name] for name in names)
+    tiles = tuple(
+        dict.fromkeys(tile.transposed() if transposed else tile for part in listed for tile in part)
+    )
+
+    def launchable(options: tuple[Tile, ...]) -> list[Tile]:
+        resident = _columns([(tile, 0) for tile in options], tensor, element_bytes, limits).resident
+        return [tile for tile, blocks in zip(options, np.ravel(resident), strict=True) if blocks > 0]
+
+    if forced:
+        usable = launchable(_forced_tiles(forced, tiles))[:1]
+        if not usable:
+            raise InputError(f"a {forced[0]}x{forced[1]} tile does not fit the registers or shared memory")
+    else:
+        usable = launchable(tiles)
+        if not tensor and len(usable) < len(tiles):
+            usable += launchable(_FEW_REGISTERS) or [_FEW_REGISTERS[-1]._replace(warp_m=16, warp_n=8)]
+    return _columns([(tile, fill) for fill in fills for tile in usable], tensor, element_bytes, limits)

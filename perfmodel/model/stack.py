@@ -1,0 +1,94 @@
+"""The libraries that a stack's name stands for on a GPU, and what they offer."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from perfmodel.gpuspecs.errors import InputError, unknown_name
+
+
+class Library(NamedTuple):
+    name: str
+    features: frozenset[str]
+
+
+class Stack(NamedTuple):
+    name: str
+    """As given, or empty for the defaults."""
+    libraries: dict[str, Library]
+    """By role: gemm, conv, attention, pointwise; `gemm.fp8` overrides `gemm` for that dtype."""
+    traits: frozenset[str]
+    kernel_residency: str
+    operand_sets: dict[str, int]
+
+    def library(self, role: str, dtype: str) -> Library:
+        return self.libraries.get(f"{role}.{dtype}", self.libraries[role])
+
+    def describe(self) -> str:
+        """The libraries in force, spelt so that `--stack` takes them back."""
+        named = self.name.split(",") if self.name else []
+        return ",".join(dict.fromkeys([*named, self.libraries["gemm"].name, self.libraries["conv"].name]))
+
+
+@cache
+def _catalogue() -> Any:
+    return yaml.load(Path(__file__).with_name("stacks.yaml").read_bytes(), yaml.CSafeLoader)
+
+
+def _split_version(name: str) -> tuple[str, tuple[float, ...]]:
+    """A library without a version is the newest."""
+    match = re.fullmatch(r"(.+?)-(\d+(?:\.\d+)*)", name)
+    return (match[1], tuple(map(float, [*match[2].split("."), 0]))) if match else (name, (float("inf"),))
+
+
+def _library(name: str) -> Library:
+    family, version = _split_version(name)
+    since = _catalogue()["libraries"][family]["features"]
+    offered = (feature for feature in since if version >= tuple(map(float, str(since[feature]).split("."))))
+    return Library(name, frozenset(offered))
+
+
+def _stack_entry(name: str) -> dict[str, Any] | None:
+    stacks = _catalogue()["stacks"]
+    matches = [key for key in stacks if re.match(re.escape(key) + r"($|[-.])", name)]
+    return dict(stacks[max(matches, key=len)]) if matches else None
+
+
+def _parts(name: str) -> list[str]:
+    return [re.sub(r"[\s_]+", "-", part.strip()) for part in re.split("[,+]", name.lower()) if part.strip()]
+
+
+def check_stack(name: str) -> None:
+    """Refuses a name that means nothing. Tables are not checked: there a new name labels new measurements."""
+    known = _catalogue()
+    for part in _parts(name):
+        if _stack_entry(part) is None and _split_version(part)[0] not in known["libraries"]:
+            names = ["cublas-10.1", "cudnn-7.6", *known["stacks"], *known["libraries"]]
+            raise InputError(unknown_name("stack", part, dict.fromkeys(names)))
+
+
+@cache
+def find_stack(name: str, compute_capability: str) -> Stack:
+    """`name` lists libraries and named stacks, by commas; the defaults fill the roles that it leaves."""
+    known = _catalogue()
+    names: dict[str, str] = {}
+    for since, libraries in known["defaults"].items():
+        if float(compute_capability) >= since:
+            names |= libraries
+    entry: dict[str, Any] = {}
+    for part in _parts(name):
+        part_entry = _stack_entry(part) or {}
+        names |= part_entry.pop("libraries", {})
+        entry |= part_entry
+        if library := known["libraries"].get(_split_version(part)[0]):
+            names[library["role"]] = part
+    return Stack(
+        name=",".join(_parts(name)),
+        libraries={role: _library(library) for role, library in names.items()},
+        traits=frozenset(entry.get("traits", ())),
+        kernel_residency=entry.get("residency", "cold"),
+        operand_sets=entry.get("operand_sets", {}),
+    )
