@@ -1,0 +1,1 @@
+"""Predictions for measurement tables, their errors, and the fitting of constants."""

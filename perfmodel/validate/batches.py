@@ -1,0 +1,96 @@
+"""Splits a DataFrame of shapes into batches of calls that one pass through the model can time."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from perfmodel.gpuspecs.catalogue import find_gpu
+from perfmodel.gpuspecs.errors import InputError
+from perfmodel.gpuspecs.gpu import Array, Gpu
+from perfmodel.model.rows import Indices, chunks
+from perfmodel.model.table import KINDS, SHARED_LABELS, Batch, check_sizes, table_calls, table_kind
+
+CHUNK_ROWS = 8192  # keeps candidates x rows within the CPU's cache, and memory flat
+CLOCK_MHZ = (50, 20_000)
+UNNAMED_FORCED_ALGORITHM = "implicit_precomp_gemm"  # the family that tensor-core benchmarks pin
+
+
+class Batches(NamedTuple):
+    kind: str
+    batches: list[Batch]
+    errors: NDArray[np.object_]
+    """For each row, why it is in no batch; empty if it is."""
+
+
+def numbers(frame: pd.DataFrame, name: str) -> Array:
+    """A column as floats: NaN where it is empty or absent, and -inf where it is no number."""
+    if name not in frame:
+        return np.full(len(frame), np.nan)
+    column = frame[name]
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(float, na_value=np.nan)
+    codes, cells = pd.factorize(column, use_na_sentinel=False)
+    text = pd.Series(cells, dtype="string").fillna("").str.strip()
+    values = pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan)
+    return np.where(np.isnan(values) & (text != "").to_numpy(bool), -np.inf, values)[codes]
+
+
+def _label_codes(frame: pd.DataFrame, name: str) -> tuple[Indices, list[str]]:
+    if name not in frame:
+        return np.zeros(len(frame), np.intp), [""]
+    codes, cells = pd.factorize(frame[name])
+    return codes + 1, ["", *(str(cell).strip() for cell in cells)]
+
+
+def _forced_algorithms(frame: pd.DataFrame) -> tuple[Indices, list[str]]:
+    """`algo` is an input only where `algo_is_best` is 0, or where the table has no such column."""
+    codes, names = _label_codes(frame, "algo")
+    if "algo_is_best" not in frame:
+        return codes, names
+    flag_codes, flags = _label_codes(frame, "algo_is_best")
+    forced = np.array([flag.lower() in ("0", "0.0", "false", "no") for flag in flags])[flag_codes]
+    return np.where(forced, codes + 1, 0), ["", *(name or UNNAMED_FORCED_ALGORITHM for name in names)]
+
+
+def _groups(columns: list[Indices], rows: Indices) -> Iterator[Indices]:
+    key = np.zeros(len(rows), np.intp)
+    for codes in columns:
+        if codes.any():
+            key = pd.factorize(key * (codes.max() + 1) + codes[rows])[0]
+    order = np.argsort(key, kind="stable")
+    return (group for group in np.split(rows[order], np.flatnonzero(np.diff(key[order])) + 1) if len(group))
+
+
+def split_table(frame: pd.DataFrame, gpu_named: Callable[[str], Gpu] = find_gpu) -> Batches:
+    """`frame` has lower-case column names."""
+    kind = table_kind(frame.columns)
+    sizes = {name: numbers(frame, name) for name in KINDS[kind].sizes}
+    clock_mhz = numbers(frame, "clock_mhz")
+    errors = np.full(len(frame), "", dtype=object)
+    faulty = np.zeros(len(frame), bool)
+    bad_clock = (clock_mhz < CLOCK_MHZ[0]) | (clock_mhz > CLOCK_MHZ[1])
+    for bad, cause in (
+        *check_sizes(kind, sizes),
+        (bad_clock, "clock_mhz must be from {} to {}".format(*CLOCK_MHZ)),
+    ):
+        errors[bad & ~faulty] = cause
+        faulty |= bad
+
+    labels = {name: _label_codes(frame, name) for name in (*SHARED_LABELS, *KINDS[kind].labels)}
+    if kind == "conv":
+        labels["algo"] = _forced_algorithms(frame)
+    pinned = (~np.isnan(clock_mhz)).astype(np.intp)
+    batches = []
+    for group in _groups([pinned, *(codes for codes, _ in labels.values())], np.flatnonzero(~faulty)):
+        shared = {name: cells[codes[group[0]]] for name, (codes, cells) in labels.items()}
+        try:
+            for rows in (group[chunk] for chunk in chunks(len(group), CHUNK_ROWS)):
+                own_sizes = {name: values[rows] for name, values in sizes.items()}
+                clock = clock_mhz[rows] if pinned[rows[0]] else None
+                batches.append(Batch(rows, table_calls(kind, shared, own_sizes, clock, gpu_named)))
+        except InputError as error:
+            errors[group] = str(error)
+    return Batches(kind, batches, errors)

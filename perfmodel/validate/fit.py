@@ -1,0 +1,226 @@
+"""Fits the constants' factors to measured times: Gauss-Newton on log time, with a robust loss and priors.
+
+Each round lets the model choose its kernels, and then takes a few steps on those winners alone.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, cg
+
+from perfmodel.gpuspecs.gpu import Array
+from perfmodel.model.calibration import Calibration, Context
+from perfmodel.model.constants import CONSTANTS, NAMES, CallConstants, KernelConstants, bounded, level_key
+from perfmodel.model.engine import Rates, time_call, time_kernel
+from perfmodel.model.estimate import estimate, kernel_context
+from perfmodel.model.kernels.kernel import Work
+from perfmodel.model.rows import Indices
+from perfmodel.validate.samples import Samples
+
+Levels = dict[str, dict[tuple[str, ...], float]]
+ROUNDS, STEPS_PER_ROUND = 8, 2
+NOISE = 0.03  # log errors beyond this count linearly
+NUDGE = 1e-4
+SMALLEST_FACTOR = 0.002  # smaller ones are left out of the file
+_KERNEL_COUNT = len(KernelConstants._fields)
+
+
+class _Unknowns(NamedTuple):
+    """The factors to fit, and how they add up for each context and constant."""
+
+    keys: list[tuple[str, str]]
+    precision: Array
+    summing: sparse.csr_array
+    """(contexts x NAMES) by unknowns."""
+    contexts: dict[tuple[str, ...], int]
+    base: Array
+    """Contexts by NAMES: the factors that are not fitted."""
+
+    def sums(self, factors: Array) -> Array:
+        sums: Array = self.base + (self.summing @ factors).reshape(self.base.shape)
+        return sums
+
+
+def _contexts(samples: Samples) -> dict[tuple[str, ...], Context]:
+    found = {}
+    for batch in samples.batches:
+        call = batch.calls.context()
+        for context in (
+            call,
+            *(kernel_context(kernel, call) for plan in batch.plans for kernel in plan.kernels),
+        ):
+            found[tuple(context.values())] = context
+    return found
+
+
+def _unknowns(samples: Samples, levels: Levels, base: Calibration) -> _Unknowns:
+    contexts = _contexts(samples)
+    index: dict[tuple[str, str], int] = {}
+    spreads, entries = [], []
+    for number, context in enumerate(contexts.values()):
+        keys = {
+            owner: [(key, spread) for level, spread in own.items() if (key := level_key(level, context))]
+            for owner, own in levels.items()
+        }
+        for column, name in enumerate(NAMES):
+            if (column < _KERNEL_COUNT) != ("family" in context):
+                continue
+            for key, spread in keys[CONSTANTS[name].owner]:
+                if (key, name) not in index:
+                    index[key, name] = len(index)
+                    spreads.append(spread * CONSTANTS[name].spread)
+                entries.append((number * len(NAMES) + column, index[key, name]))
+    shape = (len(contexts) * len(NAMES), len(index))
+    summing = sparse.csr_array((np.ones(len(entries)), tuple(np.transpose(entries))), shape=shape)
+    fixed = np.array([base.summed_factors(context) for context in contexts.values()])
+    return _Unknowns(
+        list(index), np.power(spreads, -2.0), summing, {key: n for n, key in enumerate(contexts)}, fixed
+    )
+
+
+def _concatenate(records: list[Any], counts: list[int]) -> Any:
+    """Named tuples of scalars and arrays, joined row after row."""
+    if hasattr(records[0], "_make"):
+        return records[0]._make(_concatenate(list(field), counts) for field in zip(*records, strict=True))
+    joined, start = np.empty(sum(counts)), 0
+    for value, count in zip(records, counts, strict=True):
+        joined[start : start + count] = value
+        start += count
+    return joined
+
+
+class _Winners:
+    """The chosen kernels of all rows, flat, so that one call of the engine times them all."""
+
+    def __init__(
+        self, samples: Samples, weights: Array, calibration: Calibration, unknowns: _Unknowns
+    ) -> None:
+        count = len(samples.rows)
+        self.call_context = np.zeros(count, np.intp)
+        self.clock_hz, self.lone, self.timed = np.ones((3, count))
+        launches, rows = [], []
+        for batch in samples.batches:
+            if not weights[batch.rows].any():
+                continue
+            chosen = estimate(batch.calls, calibration, batch.plans).launches
+            launches += chosen
+            rows += [batch.rows[launch.rows] for launch in chosen]
+            self.call_context[batch.rows] = unknowns.contexts[tuple(batch.calls.context().values())]
+            self.clock_hz[batch.rows] = batch.calls.target.gpu.clock_hz
+            self.lone[batch.rows], self.timed[batch.rows] = (
+                batch.calls.timing != "loop",
+                bool(batch.calls.timing),
+            )
+        counts = [len(own) for own in rows]
+        self.row: Indices = np.concatenate(rows)
+        self.context = np.repeat(
+            [unknowns.contexts[tuple(launch.context.values())] for launch in launches], counts
+        )
+        self.work: Work = _concatenate([launch.kernel.work for launch in launches], counts)
+        self.rates: Rates = _concatenate([launch.rates for launch in launches], counts)
+        self.launches = self._per_row(np.asarray(self.work.launches))
+
+    def _per_row(self, values: Array) -> Array:
+        return np.bincount(self.row, values, len(self.call_context)).astype(float)
+
+    def _log_call(self, device_s: Array, constants: Iterable[Array]) -> Array:
+        called_s = time_call(device_s, self.launches, self.clock_hz, self.lone, CallConstants(*constants))
+        return np.log(np.where(self.timed, called_s, device_s))
+
+    def _constants(self, sums: Array) -> tuple[list[Array], list[Array]]:
+        values = bounded(sums).T.copy()
+        kernel, call = values[:_KERNEL_COUNT], values[_KERNEL_COUNT:]
+        return [column[self.context] for column in kernel], [column[self.call_context] for column in call]
+
+    def _kernel_s(self, constants: Iterable[Array]) -> Array:
+        return time_kernel(self.work, self.rates, KernelConstants(*constants)).total
+
+    def log_times(self, sums: Array) -> Array:
+        kernel, call = self._constants(sums)
+        return self._log_call(self._per_row(self._kernel_s(kernel)), call)
+
+    def jacobian(self, sums: Array) -> sparse.csr_array:
+        """Of log time by `sums`, from finite differences: one evaluation for each constant."""
+        (kernel, call), (kernel_up, call_up) = self._constants(sums), self._constants(sums + NUDGE)
+        kernel_s = self._kernel_s(kernel)
+        device_s = self._per_row(kernel_s)
+        log_s = self._log_call(device_s, call)
+        by_device = (
+            (self._log_call(device_s * (1 + NUDGE), call) - log_s) / np.maximum(device_s * NUDGE, 1e-30)
+        )[self.row]
+        slopes, rows, columns = [], [], []
+        for column in range(len(NAMES)):
+            if column < _KERNEL_COUNT:
+                moved = [*kernel[:column], kernel_up[column], *kernel[column + 1 :]]
+                change, row, context = (self._kernel_s(moved) - kernel_s) * by_device, self.row, self.context
+            else:
+                own = column - _KERNEL_COUNT
+                change = self._log_call(device_s, [*call[:own], call_up[own], *call[own + 1 :]]) - log_s
+                row, context = np.arange(len(log_s)), self.call_context
+            felt = np.abs(change) > NUDGE * NUDGE
+            slopes.append(change[felt] / NUDGE)
+            rows.append(row[felt])
+            columns.append(context[felt] * len(NAMES) + column)
+        entries = np.concatenate(slopes), (np.concatenate(rows), np.concatenate(columns))
+        return sparse.csr_array(entries, shape=(len(log_s), sums.size))
+
+
+def _step(
+    winners: _Winners, unknowns: _Unknowns, factors: Array, log_s: Array, weights: Array, damping: float
+) -> Array:
+    def cost(trial: Array) -> float:
+        errors = winners.log_times(unknowns.sums(trial)) - log_s
+        return float(weights @ np.hypot(errors, NOISE) + unknowns.precision @ trial**2 / 2)
+
+    sums, summing = unknowns.sums(factors), unknowns.summing
+    errors = winners.log_times(sums) - log_s
+    reweighted = weights / np.hypot(errors, NOISE)
+    jacobian = winners.jacobian(sums)
+    curvature = (jacobian.T @ sparse.diags_array(reweighted) @ jacobian).tocsr()
+    gradient = summing.T @ (jacobian.T @ (reweighted * errors)) + unknowns.precision * factors
+    ridge = unknowns.precision * (1 + damping)
+    shape = (len(factors), len(factors))
+    normal = LinearOperator(shape, lambda x: summing.T @ (curvature @ (summing @ x)) + ridge * x, dtype=float)
+    scale = sparse.diags_array(1 / (summing.T @ curvature.diagonal() + ridge))
+    direction, _ = cg(normal, -gradient, rtol=1e-3, maxiter=300, M=scale)
+    best, best_cost = factors, cost(factors)
+    for length in (1.0, 0.5, 0.25, 0.1, 0.03):
+        trial_cost = cost(factors + length * direction)
+        if trial_cost < best_cost:
+            best, best_cost = factors + length * direction, trial_cost
+        elif best is not factors:
+            break
+    return best
+
+
+def _with_factors(base: Calibration, unknowns: _Unknowns, factors: Array) -> Calibration:
+    table = {key: dict(own) for key, own in base.log_factors.items()}
+    for index in np.flatnonzero(np.abs(factors) >= SMALLEST_FACTOR):
+        key, name = unknowns.keys[index]
+        own = table.setdefault(key, {})
+        own[name] = round(own.get(name, 0.0) + float(factors[index]), 3)
+    return msgspec.structs.replace(base, log_factors=table)
+
+
+def fit_factors(
+    samples: Samples,
+    weights: Array,
+    levels: Levels,
+    base: Calibration,
+    advance: Callable[[], None] = lambda: None,
+) -> Calibration:
+    """`base` with factors added at `levels`. A row of weight 0 has no influence. `advance` follows each round."""
+    unknowns = _unknowns(samples, levels, base)
+    log_s = np.log(samples.rows.time_s.to_numpy())
+    factors = np.zeros(len(unknowns.keys))
+    for round_ in range(ROUNDS):
+        winners = _Winners(samples, weights, _with_factors(base, unknowns, factors), unknowns)
+        for step in range(STEPS_PER_ROUND):
+            # Early steps are short, or they would throw constants against their bounds.
+            damping = 300 * 0.55 ** (round_ * STEPS_PER_ROUND + step)
+            factors = _step(winners, unknowns, factors, log_s, weights, damping)
+        advance()
+    return _with_factors(base, unknowns, factors)

@@ -1,0 +1,82 @@
+"""Measured rows, lowered once, with what a fit and its cross-validation need to know of each."""
+
+import zlib
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from perfmodel.gpuspecs.catalogue import find_gpu
+from perfmodel.gpuspecs.gpu import Array, Gpu
+from perfmodel.model.calibration import Calibration
+from perfmodel.model.estimate import Calls, estimate
+from perfmodel.model.kernels.kernel import Plan
+from perfmodel.model.kernels.lower import lower
+from perfmodel.model.rows import Indices
+from perfmodel.validate.batches import numbers, split_table
+
+# What makes two rows the same shape. Batch size, pass and GPU do not count, so that no fold sees its twin.
+SHAPE_FIELDS = {
+    "conv": ("c", "h", "w", "k", "r", "s", "stride_h", "groups"),
+    "gemm": ("n", "k"),
+    "rnn": ("cell", "hidden"),
+    "attention": ("heads", "q_len", "kv_len"),
+    "pointwise": ("op", "cols"),
+}
+
+
+class LoweredBatch(NamedTuple):
+    rows: Indices
+    calls: Calls
+    plans: list[Plan]
+
+
+class Samples(NamedTuple):
+    rows: pd.DataFrame
+    """table, line (from 0), kind, gpu, shape (a hash) and time_s."""
+    batches: list[LoweredBatch]
+
+    def predict(self, calibration: Calibration) -> Array:
+        time_s = np.empty(len(self.rows))
+        for batch in self.batches:
+            time_s[batch.rows] = estimate(batch.calls, calibration, batch.plans).time_s
+        return time_s
+
+
+def _shape_hashes(calls: Calls) -> list[int]:
+    fields = (
+        np.broadcast_to(getattr(calls.problem, name), calls.count)
+        for name in SHAPE_FIELDS[calls.problem.kind]
+    )
+    return [
+        zlib.crc32(repr(shape).encode()) for shape in zip(*(field.tolist() for field in fields), strict=True)
+    ]
+
+
+def collect_samples(
+    tables: Mapping[str, pd.DataFrame], gpu_named: Callable[[str], Gpu] = find_gpu
+) -> Samples:
+    """Every row of a kernel table that has a time and that the model can predict."""
+    parts, batches, count = [], [], 0
+    for name, frame in tables.items():
+        time_us = numbers(frame, "time_us")
+        lines = np.flatnonzero(np.isfinite(time_us) & (time_us > 0))
+        for rows, calls in split_table(frame.iloc[lines], gpu_named).batches:
+            plans = list(lower(calls.problem, calls.target, calls.count))
+            batches.append(LoweredBatch(np.arange(count, count + calls.count), calls, plans))
+            count += calls.count
+            covered = np.zeros(calls.count, bool)
+            for plan in plans:
+                covered[plan.rows] = True
+            part = {
+                "table": name,
+                "line": lines[rows],
+                "kind": calls.problem.kind,
+                "gpu": calls.target.gpu.id,
+                "shape": _shape_hashes(calls),
+                "time_s": time_us[lines[rows]] * 1e-6,
+                "covered": covered,
+            }
+            parts.append(pd.DataFrame(part))
+    return Samples(pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(), batches)
