@@ -1,0 +1,1 @@
+"""The device memory that a step needs."""

@@ -1,0 +1,1 @@
+"""Networks as graphs of operators, and the work of one step on them."""

@@ -1,0 +1,252 @@
+"""Recurrent layers and attention, on [batch, steps, features]."""
+
+from collections.abc import Iterator
+from math import prod
+from typing import Annotated, ClassVar, Literal
+
+from msgspec import Meta
+
+from perfmodel.model.network.operators.base import (
+    FREE,
+    STATISTIC_BYTES,
+    OpenAxes,
+    Operator,
+    Probability,
+    Saved,
+    Shape,
+    ShapeError,
+    Site,
+    Size,
+    Work,
+    check_divides,
+    check_stated,
+    elementwise,
+    same,
+)
+from perfmodel.model.network.operators.products import Projection
+from perfmodel.model.pointwise_ops import OPS
+from perfmodel.model.problems import Attention, Rnn
+
+MAX_RECURRENT_LAYERS = 1000
+_SIGMOID, _TANH = OPS["sigmoid"].flops, OPS["tanh"].flops
+
+
+class OnSequences(Operator, frozen=True, kw_only=True):
+    precision = "product"
+
+    batch_first: bool = True
+
+    def check(self, *inputs: Shape) -> None:
+        if not self.batch_first:
+            raise ShapeError("batch_first must be true: the batch is always the first axis")
+        if any(len(x) != 3 or not same(x[:1], inputs[0][:1]) for x in inputs):
+            raise ShapeError("expected [batch, steps, features]")
+
+    def open_axes(self, rank: int) -> OpenAxes:
+        return {"seq_len": (1,)}
+
+
+class Recurrent(OnSequences, frozen=True, kw_only=True):
+    cell: ClassVar[str]
+    gates: ClassVar[int]
+    gate_flops: ClassVar[int]
+    """Pointwise work per hidden unit and step."""
+    kept_states: ClassVar[int]
+    """Values per hidden unit and step that the backward pass needs: gates and states."""
+
+    hidden_size: Size
+    num_layers: Annotated[int, Meta(ge=1, le=MAX_RECURRENT_LAYERS)] = 1
+    bidirectional: bool = False
+    bias: bool = True
+    dropout: Probability = 0
+    input_size: Size | None = None
+
+    @property
+    def directions(self) -> int:
+        return 2 if self.bidirectional else 1
+
+    def sweeps(self, x: Shape) -> Iterator[tuple[int, int]]:
+        """The layer and the input size of each sweep over the sequence."""
+        for layer in range(self.num_layers):
+            yield from [(layer, self.directions * self.hidden_size if layer else x[2])] * self.directions
+
+    def shape(self, *inputs: Shape) -> Shape:
+        self.check(*inputs)
+        check_stated("input_size", self.input_size, inputs[0][2])
+        return (*inputs[0][:2], self.directions * self.hidden_size)
+
+    def weights(self, *inputs: Shape) -> dict[str, Shape]:
+        weights: dict[str, Shape] = {}
+        for sweep, (_, input_size) in enumerate(self.sweeps(inputs[0])):
+            for source, size in (("input", input_size), ("hidden", self.hidden_size)):
+                projection = Projection((size,), self.gates * self.hidden_size, self.bias)
+                weights |= projection.weights(f"{sweep}.{source}_")
+        return weights
+
+    def run(self, site: Site, pass_: str) -> Work:
+        batch, steps, _ = site.input
+        units = batch * steps * self.hidden_size
+        calls = []
+        for layer, size in self.sweeps(site.input):
+            # The gradient flows back through time even if the input needs none.
+            if pass_ == "backward_data" and layer == 0 and not site.needs_gradient[0]:
+                size = 0
+            problem = Rnn(
+                dtype=site.product_dtype, pass_=pass_, cell=self.cell,
+                input_size=size, hidden=self.hidden_size, batch=batch, steps=steps,
+            )  # fmt: skip
+            gate_flops = 0 if pass_ == "backward_filter" else units * self.gate_flops
+            calls.append(Work((problem,), units * self.gates * (size + self.hidden_size), gate_flops))
+        if self.dropout and site.training and pass_ != "backward_filter":
+            op = "dropout" if pass_ == "forward" else "dropout_backward"
+            calls += [elementwise(op, site.dtype, site.output)] * (self.num_layers - 1)
+        gate_inputs = Work(scratch_bytes=self.gates * site.bytes_of(site.output))
+        return sum(calls if pass_ == "forward" else reversed(calls), gate_inputs)
+
+    def forward(self, site: Site) -> Work:
+        return self.run(site, "forward")
+
+    def backward(self, site: Site) -> dict[str, Work]:
+        return {pass_: self.run(site, pass_) for pass_ in ("backward_data", "backward_filter")}
+
+    def saved(self, site: Site) -> Saved:
+        return Saved((0,), True, self.num_layers * self.kept_states * site.bytes_of(site.output))
+
+
+class Vanilla(Recurrent, frozen=True, kw_only=True):
+    names = ("rnn",)
+    cell, gates, gate_flops, kept_states = "vanilla", 1, _TANH + 1, 1
+
+    nonlinearity: Literal["tanh", "relu"] = "tanh"
+
+
+class Gru(Recurrent, frozen=True, kw_only=True):
+    names = ("gru",)
+    cell, gates, gate_flops, kept_states = "gru", 3, 2 * _SIGMOID + _TANH + 8, 5
+
+
+class Lstm(Recurrent, frozen=True, kw_only=True):
+    names = ("lstm",)
+    cell, gates, gate_flops, kept_states = "lstm", 4, 3 * _SIGMOID + 2 * _TANH + 8, 6
+
+
+def _check_heads(q: Shape, k: Shape, causal: bool) -> None:
+    check_divides("the key heads", k[1], "the query heads", q[1])
+    if causal and q[2] > k[2]:
+        raise ShapeError("causal attention needs at least as many keys as queries")
+
+
+def _attend(site: Site, pass_: str, q: Shape, k: Shape, causal: bool) -> Work:
+    """The core, for operands of [batch, heads, length, head size]. Masked pairs are not counted."""
+    (batch, heads, q_len, head_dim), (_, kv_heads, kv_len, _) = q, k
+    pairs = batch * heads * (q_len * kv_len - causal * q_len * (q_len - 1) // 2)
+    problem = Attention(
+        dtype=site.product_dtype, pass_=pass_, causal=causal,
+        batch=batch, heads=heads, kv_heads=kv_heads, head_dim=head_dim, q_len=q_len, kv_len=kv_len,
+    )  # fmt: skip
+    # Scores and values forward; the gradients of the probabilities, V, Q and K backward.
+    products, softmax = (2, "softmax") if pass_ == "forward" else (4, "softmax_backward")
+    return Work((problem,), products * pairs * head_dim, pairs * OPS[softmax].flops)
+
+
+class ScaledDotProductAttention(Operator, frozen=True, kw_only=True):
+    """Attention on Q, K and V of [batch, heads, length, head size], or one head without that axis."""
+
+    names = ("scaled_dot_product_attention", "sdpa")
+    arity = (3, 3)
+    precision = "product"
+    reads_strided = True
+
+    causal: bool = False
+    dropout_p: Probability = 0
+    scale: float | None = None
+    enable_gqa: bool = True
+
+    def operands(self, inputs: tuple[Shape, ...]) -> tuple[Shape, Shape]:
+        q, k, _ = (x if len(x) == 4 else (x[0], 1, *x[1:]) for x in inputs)
+        return q, k
+
+    def shape(self, *inputs: Shape) -> Shape:
+        q, k, v = inputs
+        if not (len(q) == len(k) in (3, 4) and same(k, v) and same((q[0], q[-1]), (k[0], k[-1]))):
+            raise ShapeError("expected Q, K and V of [batch, heads, length, head size], with K and V alike")
+        _check_heads(*self.operands(inputs), self.causal)
+        return q
+
+    def open_axes(self, rank: int) -> OpenAxes:
+        return {"seq_len": (-2,)}
+
+    def forward(self, site: Site) -> Work:
+        return _attend(site, "forward", *self.operands(site.inputs), self.causal)
+
+    def backward(self, site: Site) -> dict[str, Work]:
+        return {"backward": _attend(site, "backward", *self.operands(site.inputs), self.causal)}
+
+    def saved(self, site: Site) -> Saved:
+        """A fused kernel keeps each row's log-sum-exp in place of the probabilities."""
+        return Saved((0, 1, 2), True, prod(site.output[:-1]) * STATISTIC_BYTES)
+
+
+class AttentionBlock(OnSequences, frozen=True, kw_only=True):
+    """Attention with its projections. A second input gives the keys and values: cross-attention."""
+
+    names = ("attention", "self_attention", "multihead_attention", "mha")
+    arity = (1, 2)
+
+    num_heads: Size
+    num_kv_heads: Size | None = None
+    head_dim: Size | None = None
+    causal: bool = False
+    bias: bool = True
+    dropout: Probability = 0
+    embed_dim: Size | None = None
+
+    def operands(self, inputs: tuple[Shape, ...]) -> tuple[Shape, Shape]:
+        (batch, q_len, width), kv_len = inputs[0], inputs[-1][1]
+        head_dim, kv_heads = self.head_dim or width // self.num_heads, self.num_kv_heads or self.num_heads
+        return (batch, self.num_heads, q_len, head_dim), (batch, kv_heads, kv_len, head_dim)
+
+    def projections(self, inputs: tuple[Shape, ...]) -> list[Projection]:
+        """One for each input, packed as in nn.MultiheadAttention, then the one for the output."""
+        q, k = self.operands(inputs)
+        q_width, kv_width = q[1] * q[3], 2 * k[1] * k[3]
+        widths = (q_width + kv_width,) if len(inputs) == 1 else (q_width, kv_width)
+        inward = [Projection(x, width, self.bias) for x, width in zip(inputs, widths, strict=True)]
+        return [*inward, Projection((*inputs[0][:2], q_width), inputs[0][2], self.bias)]
+
+    def inner_bytes(self, site: Site) -> int:
+        """Q, K, V and the core's result."""
+        return 2 * sum(site.bytes_of(operand) for operand in self.operands(site.inputs))
+
+    def shape(self, *inputs: Shape) -> Shape:
+        self.check(*inputs)
+        check_stated("embed_dim", self.embed_dim, inputs[0][2])
+        if self.head_dim is None:
+            check_divides("without head_dim, num_heads", self.num_heads, "the features", inputs[0][2])
+        _check_heads(*self.operands(inputs), self.causal)
+        return inputs[0]
+
+    def weights(self, *inputs: Shape) -> dict[str, Shape]:
+        prefixes = ("in_proj_", "out_proj_") if len(inputs) == 1 else ("q_proj_", "kv_proj_", "out_proj_")
+        parts = zip(self.projections(inputs), prefixes, strict=True)
+        return {name: shape for part, prefix in parts for name, shape in part.weights(prefix).items()}
+
+    def forward(self, site: Site) -> Work:
+        *inward, outward = self.projections(site.inputs)
+        inner = FREE if site.training else Work(scratch_bytes=self.inner_bytes(site))  # else it is saved
+        core = _attend(site, "forward", *self.operands(site.inputs), self.causal)
+        return sum((part.forward(site) for part in inward), inner) + core + outward.forward(site)
+
+    def backward(self, site: Site) -> dict[str, Work]:
+        *inward, outward = parts = self.projections(site.inputs)
+        inner_gradients = Work(scratch_bytes=self.inner_bytes(site))
+        data = inner_gradients + outward.backward_data(site)
+        data += _attend(site, "backward", *self.operands(site.inputs), self.causal)
+        for part, needed in zip(inward, site.needs_gradient, strict=True):
+            data += part.backward_data(site) if needed else FREE
+        filters = sum((part.backward_filter(site) for part in reversed(parts)), inner_gradients)
+        return {"backward_data": data, "backward_filter": filters}
+
+    def saved(self, site: Site) -> Saved:
+        log_sums = prod(site.input[:2]) * self.num_heads * STATISTIC_BYTES
+        return Saved(tuple(range(len(site.inputs))), other_bytes=self.inner_bytes(site) + log_sums)

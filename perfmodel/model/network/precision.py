@@ -1,0 +1,48 @@
+"""What each `dtype` setting means for weights, activations and products."""
+
+from math import prod
+
+from msgspec import Struct
+
+from perfmodel.model.network.operators.base import FREE, Operator, Shape, Work, pointwise
+from perfmodel.model.problems import ELEMENT_BYTES
+
+
+class Precision(Struct, frozen=True):
+    product: str
+    activation: str
+    """What products write."""
+    master: str | None = None
+    """The type of all weights, if it is not the one that their layer reads."""
+    autocast: bool = False
+
+    @property
+    def wide(self) -> str:
+        """Of the network's input, and of operators that autocast keeps out of half precision."""
+        return "fp32" if self.autocast else self.activation
+
+    def types(self, operator: Operator, inputs: list[str]) -> tuple[str | None, str]:
+        """The type that an operator's inputs are cast to, if any, and the type of its output."""
+        if operator.precision == "product":
+            return "fp32" if self.product == "tf32" else self.product, self.activation
+        if operator.precision == "fp32":
+            return self.wide, self.wide
+        return None, max(inputs, key=ELEMENT_BYTES.__getitem__)
+
+
+def precision_of(dtype: str, training: bool) -> Precision:
+    if dtype.startswith("amp-"):
+        half = dtype.removeprefix("amp-")
+        return Precision(half, half, "fp32", autocast=True)
+    activation = {"tf32": "fp32", "fp8": "bf16"}.get(dtype, dtype)
+    # An update is too small to show in eight bits.
+    return Precision(dtype, activation, "fp32" if training and dtype in ("fp8", "int8") else None)
+
+
+def cast(shape: Shape, source: str, target: str) -> Work:
+    """A problem has one type, so the wider side counts as more elements of the narrower type."""
+    if source == target:
+        return FREE
+    narrow = min(source, target, key=ELEMENT_BYTES.__getitem__)
+    cols, out_cols = (prod(shape[1:]) * ELEMENT_BYTES[t] // ELEMENT_BYTES[narrow] for t in (source, target))
+    return pointwise("cast", narrow, shape[0], cols, out_cols)

@@ -1,0 +1,60 @@
+"""How a network is run. Free of numpy, since `--help` reads the choices."""
+
+from dataclasses import dataclass
+from numbers import Real
+
+from perfmodel.gpuspecs.errors import InputError, unknown_name
+
+DTYPES = ("fp64", "fp32", "tf32", "fp16", "bf16", "fp8", "int8", "amp-fp16", "amp-bf16")
+MODES = ("inference", "forward_backward", "training")
+LAYOUTS = ("nchw", "nhwc")
+OPTIMIZER_STATES = {"sgd": 0, "momentum": 1, "adagrad": 1, "rmsprop": 1, "adam": 2, "adamw": 2}
+"""Tensors of state that each optimizer keeps per weight."""
+OPTIMIZERS = tuple(OPTIMIZER_STATES)
+MAX_SIZE = 2**31 - 1
+
+_CHOICES = {"dtype": DTYPES, "mode": MODES, "optimizer": OPTIMIZERS, "layout": LAYOUTS}
+_SYNONYMS = {
+    "float64": "fp64",
+    "float32": "fp32",
+    "float16": "fp16",
+    "half": "fp16",
+    "bfloat16": "bf16",
+    "train": "training",
+    "channels-first": "nchw",
+    "channels-last": "nhwc",
+}
+
+
+def _choice(field: str, value: object) -> str:
+    spelling = str(value).strip().lower().replace("_", "-")
+    for choice in _CHOICES[field]:
+        if choice.replace("_", "-") == _SYNONYMS.get(spelling, spelling):
+            return choice
+    raise InputError(unknown_name(field, str(value), _CHOICES[field]))
+
+
+def _size(field: str, value: object) -> int:
+    number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (number and 1 <= value <= MAX_SIZE and value % 1 == 0):  # type: ignore[operator]
+        raise InputError(f"{field} must be a whole number from 1 to {MAX_SIZE:,}, not {value!r}")
+    return int(value)  # type: ignore[call-overload, no-any-return]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """A field left at None takes the network's own value; failing that, batch is 1 and dtype is fp32."""
+
+    batch: int | None = None
+    dtype: str | None = None
+    mode: str = "inference"
+    optimizer: str = "sgd"
+    layout: str = "nchw"
+    resolution: int | None = None
+    seq_len: int | None = None
+
+    def __post_init__(self) -> None:
+        for field, value in vars(self).items():
+            if value is not None or getattr(Settings, field) is not None:
+                check = _choice if field in _CHOICES else _size
+                object.__setattr__(self, field, check(field, value))
