@@ -57,6 +57,8 @@ class KernelTimes(NamedTuple):
     launch: Array
     turns: Number
     total: Array
+    floor: Array
+    """Of all launches, at the sustained peak of arithmetic and the pin bandwidth of DRAM."""
     # The steps on the way, for `explain`.
     clock_hz: Number
     busiest: Array
@@ -88,7 +90,8 @@ def time_kernel(work: Work, rates: Rates, c: KernelConstants) -> KernelTimes:
     rounds = _waves(blocks_per_sm / work.resident, c.wave_share)
 
     slots = work.flops + c.staging_flops * work.staged + c.finishing_flops * work.finished
-    peak_block_s = slots / (rates.flops_per_clock * rates.pipe_clock_hz * boost)
+    peak_flops_per_s = rates.flops_per_clock * rates.pipe_clock_hz * boost
+    peak_block_s = slots / peak_flops_per_s
     block_s = peak_block_s / c.efficiency
     power_share = boost * (
         c.cuda_joules_per_flop * rates.cuda_flops_per_watt
@@ -115,8 +118,12 @@ def time_kernel(work: Work, rates: Rates, c: KernelConstants) -> KernelTimes:
     running = _norm(c.overlap, np.maximum(np.maximum(compute, l1), shared), np.maximum(l2, dram), latency)
     launch = c.launch_gap_s + c.reduction_s * np.greater(work.reduction_bytes, 0)
     turns = work.launches / together
+    sustained_flops_per_s = rates.sms * peak_flops_per_s / np.maximum(throttle, 1)
+    floor = np.maximum(
+        work.blocks * work.flops / sustained_flops_per_s, traffic.dram_bytes / rates.dram_bytes_per_s
+    )
     return KernelTimes(
-        compute, l1, shared, l2, dram, latency, launch, turns, turns * (running + launch),
+        compute, l1, shared, l2, dram, latency, launch, turns, turns * (running + launch), work.launches * floor,
         clock_hz, busiest, rounds, slots, throttle, load_cycles,
     )  # fmt: skip
 
@@ -126,10 +133,16 @@ def host_seconds(launches: Number, c: CallConstants) -> Number:
     return c.host_call_s + launches * c.host_launch_s
 
 
-def time_call(device_s: Array, launches: Number, clock_hz: Number, lone: Number, c: CallConstants) -> Array:
-    """What a timer reads for one call: the host issues while the device works, so the two overlap.
+class Timer(NamedTuple):
+    """What a measurement includes, as 1 or 0."""
 
-    A `lone` call also pays for starting on an idle GPU and for being waited on; calls in a loop do not.
-    """
-    timer_s = lone * (c.timer_s + c.timer_cycles / clock_hz)
-    return _norm(c.host_overlap, device_s + timer_s, host_seconds(launches, c))
+    idle_start: Number
+    """The call starts on an idle GPU and is waited for; calls in a loop are not."""
+    host: Number
+    """The host issues the launches, as opposed to a graph that replays them."""
+
+
+def time_call(device_s: Array, launches: Number, clock_hz: Number, timer: Timer, c: CallConstants) -> Array:
+    """What a timer reads for one call: the host issues while the device works, so the two overlap."""
+    timer_s = timer.idle_start * (c.timer_s + c.timer_cycles / clock_hz)
+    return _norm(c.host_overlap, device_s + timer_s, timer.host * host_seconds(launches, c))

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from perfmodel.gpuspecs.gpu import Array
 from perfmodel.model.calibration import Calibration, Context
-from perfmodel.model.engine import RESOURCES, KernelTimes, Rates, host_seconds, time_call, time_kernel
+from perfmodel.model.correction import MAX_FACTOR, label_features, scope, shape_features
+from perfmodel.model.engine import RESOURCES, KernelTimes, Rates, Timer, host_seconds, time_call, time_kernel
 from perfmodel.model.kernels.kernel import Kernel, Plan, Traffic
 from perfmodel.model.kernels.lower import lower
 from perfmodel.model.kernels.target import Target
@@ -28,22 +29,28 @@ class Calls(NamedTuple):
     timing: str = ""
     """One of TIMINGS, or empty for the device's own time among other calls, with no timer."""
 
+    def stack_label(self) -> str:
+        return self.target.stack.label(
+            "conv" if self.problem.kind == "rnn" else self.problem.kind, self.problem.dtype
+        )
+
+    def timer(self) -> Timer:
+        return Timer(float(self.timing != "loop"), float("hides_host" not in self.target.stack.traits))
+
     def context(self) -> Context:
-        problem, gpu, stack = self.problem, self.target.gpu, self.target.stack
+        problem, gpu = self.problem, self.target.gpu
         call = problem.kind
         if isinstance(problem, Pointwise):
             call = problem.op
         elif isinstance(problem, Gemm) and problem.bias:
             call = "linear"
-        role = {"rnn": "conv"}.get(problem.kind, problem.kind)
-        timer = (stack.name or stack.library(role, problem.dtype).name) if self.timing else ""
         return {
             "gpu": gpu.id,
             "board": gpu.board,
             "capability": gpu.compute_capability,
             "architecture": gpu.architecture,
             "timing": self.timing or "loop",
-            "stack": timer,
+            "stack": self.stack_label() if self.timing else "",
             "call": call,
         }
 
@@ -58,6 +65,9 @@ class TimedPlan(NamedTuple):
     """For each kernel, candidates x rows."""
     time_s: Array
     """With each kernel's fastest candidate; infinite where the workspace is over the limit."""
+    floor_s: Array
+    """What the hardware's peaks allow, which no correction may beat."""
+    correction: Array
 
 
 class Launch(NamedTuple):
@@ -75,6 +85,8 @@ class Estimates(NamedTuple):
     """One entry per row. Where no algorithm applies, the time is infinite."""
 
     time_s: Array
+    correction: Array
+    """The learned factor within the time."""
     host_s: Array
     resource_s: Array
     """RESOURCES x rows: the time that each alone would need."""
@@ -91,23 +103,49 @@ class Estimates(NamedTuple):
 def time_plan(plan: Plan, calls: Calls, calibration: Calibration) -> TimedPlan:
     context, gpu = calls.context(), plan.target.gpu
     candidate_s = []
-    device_s, launches = np.zeros((2, len(plan.rows)))
+    device_s, floor_s, launches = np.zeros((3, len(plan.rows)))
     for kernel in plan.kernels:
         constants = calibration.kernel_constants(kernel_context(kernel, context))
-        candidate_s.append(
-            np.atleast_2d(time_kernel(kernel.work, Rates.of(gpu, kernel.pipe), constants).total)
-        )
+        times = time_kernel(kernel.work, Rates.of(gpu, kernel.pipe), constants)
+        candidate_s.append(np.atleast_2d(times.total))
         device_s += candidate_s[-1].min(axis=0)
+        floor_s += np.atleast_2d(times.floor).min(axis=0)
         launches += kernel.work.launches
     constants_of_call = calibration.call_constants(context)
     if calls.timing:
-        device_s = time_call(device_s, launches, gpu.clock_hz, calls.timing != "loop", constants_of_call)
+        device_s = time_call(device_s, launches, gpu.clock_hz, calls.timer(), constants_of_call)
     else:
         # The host is never further ahead than the first launch of a call that it cannot keep up with.
         device_s = np.maximum(device_s, (launches - 1) * constants_of_call.host_launch_s)
-    return TimedPlan(
-        plan, candidate_s, np.where(plan.workspace_bytes <= plan.target.workspace_bytes, device_s, np.inf)
-    )
+    time_s = np.where(plan.workspace_bytes <= plan.target.workspace_bytes, device_s, np.inf)
+    return TimedPlan(plan, candidate_s, time_s, floor_s, np.ones(len(plan.rows)))
+
+
+def _corrected(
+    timed_plans: list[TimedPlan], calls: Calls, calibration: Calibration, every: bool
+) -> list[TimedPlan]:
+    """Corrects each algorithm before the choice; unless `every`, only where it could still win."""
+    problem, stack = calls.problem, calls.stack_label()
+    trees = calibration.trees(problem.kind)
+    if trees is None or scope(problem, stack) not in trees.scopes:
+        return timed_plans
+    labels = label_features(problem, stack, calls.target.gpu.compute_capability)
+    masks = trees.reachable(shape_features(problem) | labels, calls.count)
+    best_s = np.full(calls.count, np.inf)
+    for timed in timed_plans:
+        best_s[timed.plan.rows] = np.minimum(best_s[timed.plan.rows], timed.time_s)
+    corrected = []
+    for timed in timed_plans:
+        rows = timed.plan.rows
+        near = np.flatnonzero(
+            (every | (timed.time_s <= MAX_FACTOR**2 * best_s[rows])) & np.isfinite(timed.time_s)
+        )
+        factor = np.full(len(rows), MAX_FACTOR)
+        own = trees.reachable({f"algorithm={timed.plan.algorithm}": 1}, 1)
+        factor[near] = np.exp(trees.log_factor(masks[rows[near]] & own))
+        factor = np.maximum(factor, timed.floor_s / timed.time_s)
+        corrected.append(timed._replace(time_s=timed.time_s * factor, correction=factor))
+    return corrected
 
 
 def _winning_launches(
@@ -129,7 +167,9 @@ def estimate(
     """`plans` spares the lowering to a caller who has done it; `with_terms` keeps what `explain` shows."""
     count = calls.count
     plans = lower(calls.problem, calls.target, count) if plans is None else plans
-    timed_plans = [time_plan(plan, calls, calibration) for plan in plans]
+    timed_plans = _corrected(
+        [time_plan(plan, calls, calibration) for plan in plans], calls, calibration, with_terms
+    )
     time_s, winner = np.full(count, np.inf), np.full(count, -1)
     for index, timed in enumerate(timed_plans):
         faster = timed.time_s < time_s[timed.plan.rows]
@@ -138,6 +178,7 @@ def estimate(
 
     resource_s, traffic_bytes = np.zeros((len(RESOURCES), count)), np.zeros((len(Traffic._fields), count))
     workspace_bytes, launch_count, device_s = np.zeros((3, count))
+    correction = np.ones(count)
     algorithm = np.full(count, "", dtype=object)
     launches: list[Launch] = []
     for index, timed in enumerate(timed_plans):
@@ -146,6 +187,7 @@ def estimate(
             continue
         rows = timed.plan.rows[won]
         algorithm[rows], workspace_bytes[rows] = timed.plan.algorithm, take(timed.plan.workspace_bytes, won)
+        correction[rows] = timed.correction[won]
         for launch in _winning_launches(timed, won, calls, calibration, with_terms):
             work, times = launch.kernel.work, launch.times
             for total, seconds in zip(resource_s, times, strict=False):
@@ -156,16 +198,10 @@ def estimate(
             device_s[rows] += times.total
             launches.append(launch)
     host_s = np.asarray(host_seconds(launch_count, calibration.call_constants(calls.context())))
-    waits_for_host = (time_s - device_s > device_s) if calls.timing else (time_s > device_s * 1.001)
+    # Under a timer some of the excess is always the timer's; it is the bottleneck once it is the larger part.
+    waits_for_host = time_s / correction > device_s * (2 if calls.timing else 1 + 1e-9)
     bottleneck = np.where(waits_for_host, BOTTLENECKS.index("host"), resource_s.argmax(axis=0))
     return Estimates(
-        time_s,
-        host_s,
-        resource_s,
-        traffic_bytes,
-        workspace_bytes,
-        algorithm,
-        bottleneck,
-        launches,
-        timed_plans,
-    )
+        time_s, correction, host_s, resource_s * correction, traffic_bytes, workspace_bytes,
+        algorithm, bottleneck, launches, timed_plans,
+    )  # fmt: skip

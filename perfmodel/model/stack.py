@@ -20,12 +20,18 @@ class Stack(NamedTuple):
     """As given, or empty for the defaults."""
     libraries: dict[str, Library]
     """By role: gemm, conv, attention, pointwise; `gemm.fp8` overrides `gemm` for that dtype."""
+    named_by: dict[str, str]
+    """For each role, the part of the name that chose its library or that stands over all of them."""
     traits: frozenset[str]
     kernel_residency: str
     operand_sets: dict[str, int]
 
     def library(self, role: str, dtype: str) -> Library:
         return self.libraries.get(f"{role}.{dtype}", self.libraries[role])
+
+    def label(self, role: str, dtype: str) -> str:
+        """What a measurement table calls the software that serves a role."""
+        return self.named_by.get(role) or self.library(role, dtype).name
 
     def describe(self) -> str:
         """The libraries in force, spelt so that `--stack` takes them back."""
@@ -79,15 +85,20 @@ def find_stack(name: str, compute_capability: str) -> Stack:
         if float(compute_capability) >= since:
             names |= libraries
     entry: dict[str, Any] = {}
+    named_by: dict[str, str] = {}
     for part in _parts(name):
         part_entry = _stack_entry(part) or {}
-        names |= part_entry.pop("libraries", {})
+        chosen = dict(part_entry.pop("libraries", {}))
+        library = known["libraries"].get(_split_version(part)[0])
+        if library:
+            chosen[library["role"]] = part
+        names |= chosen
+        named_by |= dict.fromkeys(chosen if library else names, part)
         entry |= part_entry
-        if library := known["libraries"].get(_split_version(part)[0]):
-            names[library["role"]] = part
     return Stack(
         name=",".join(_parts(name)),
         libraries={role: _library(library) for role, library in names.items()},
+        named_by=named_by,
         traits=frozenset(entry.get("traits", ())),
         kernel_residency=entry.get("residency", "cold"),
         operand_sets=entry.get("operand_sets", {}),

@@ -14,14 +14,14 @@ from scipy.sparse.linalg import LinearOperator, cg
 from perfmodel.gpuspecs.gpu import Array
 from perfmodel.model.calibration import Calibration, Context
 from perfmodel.model.constants import CONSTANTS, NAMES, CallConstants, KernelConstants, bounded, level_key
-from perfmodel.model.engine import Rates, time_call, time_kernel
+from perfmodel.model.engine import Rates, Timer, time_call, time_kernel
 from perfmodel.model.estimate import estimate, kernel_context
 from perfmodel.model.kernels.kernel import Work
 from perfmodel.model.rows import Indices
 from perfmodel.validate.samples import Samples
 
 Levels = dict[str, dict[tuple[str, ...], float]]
-ROUNDS, STEPS_PER_ROUND = 8, 2
+ROUNDS, STEPS_PER_ROUND = 12, 2
 NOISE = 0.03  # log errors beyond this count linearly
 NUDGE = 1e-4
 SMALLEST_FACTOR = 0.002  # smaller ones are left out of the file
@@ -100,20 +100,19 @@ class _Winners:
     ) -> None:
         count = len(samples.rows)
         self.call_context = np.zeros(count, np.intp)
-        self.clock_hz, self.lone, self.timed = np.ones((3, count))
+        self.clock_hz, self.timed, self.correction = np.ones((3, count))
+        self.timer = np.ones((len(Timer._fields), count))
         launches, rows = [], []
         for batch in samples.batches:
             if not weights[batch.rows].any():
                 continue
-            chosen = estimate(batch.calls, calibration, batch.plans).launches
+            estimates = estimate(batch.calls, calibration, batch.plans)
+            chosen, self.correction[batch.rows] = estimates.launches, estimates.correction
             launches += chosen
             rows += [batch.rows[launch.rows] for launch in chosen]
             self.call_context[batch.rows] = unknowns.contexts[tuple(batch.calls.context().values())]
             self.clock_hz[batch.rows] = batch.calls.target.gpu.clock_hz
-            self.lone[batch.rows], self.timed[batch.rows] = (
-                batch.calls.timing != "loop",
-                bool(batch.calls.timing),
-            )
+            self.timer.T[batch.rows], self.timed[batch.rows] = batch.calls.timer(), bool(batch.calls.timing)
         counts = [len(own) for own in rows]
         self.row: Indices = np.concatenate(rows)
         self.context = np.repeat(
@@ -127,8 +126,10 @@ class _Winners:
         return np.bincount(self.row, values, len(self.call_context)).astype(float)
 
     def _log_call(self, device_s: Array, constants: Iterable[Array]) -> Array:
-        called_s = time_call(device_s, self.launches, self.clock_hz, self.lone, CallConstants(*constants))
-        return np.log(np.where(self.timed, called_s, device_s))
+        called_s = time_call(
+            device_s, self.launches, self.clock_hz, Timer(*self.timer), CallConstants(*constants)
+        )
+        return np.log(self.correction * np.where(self.timed, called_s, device_s))
 
     def _constants(self, sums: Array) -> tuple[list[Array], list[Array]]:
         values = bounded(sums).T.copy()
@@ -172,12 +173,13 @@ def _step(
     winners: _Winners, unknowns: _Unknowns, factors: Array, log_s: Array, weights: Array, damping: float
 ) -> Array:
     def cost(trial: Array) -> float:
-        errors = winners.log_times(unknowns.sums(trial)) - log_s
+        errors = np.expm1(winners.log_times(unknowns.sums(trial)) - log_s)
         return float(weights @ np.hypot(errors, NOISE) + unknowns.precision @ trial**2 / 2)
 
     sums, summing = unknowns.sums(factors), unknowns.summing
-    errors = winners.log_times(sums) - log_s
-    reweighted = weights / np.hypot(errors, NOISE)
+    ratios = np.exp(winners.log_times(sums) - log_s)
+    reweighted = weights * ratios**2 / np.hypot(ratios - 1, NOISE)
+    errors = 1 - 1 / ratios
     jacobian = winners.jacobian(sums)
     curvature = (jacobian.T @ sparse.diags_array(reweighted) @ jacobian).tocsr()
     gradient = summing.T @ (jacobian.T @ (reweighted * errors)) + unknowns.precision * factors

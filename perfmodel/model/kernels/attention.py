@@ -17,8 +17,11 @@ from perfmodel.model.rows import Mask, ceil_div
 
 # Candidates: query rows and keys of a tile, warps, and the blocks per SM up to which the keys are split.
 _CANDIDATES = {
-    "prefill": np.array([(128, 64, 8, 0), (64, 64, 4, 0)], dtype=float).T[:, :, None],
-    "decode": np.array([(16, 64, 4, fill) for fill in (0, 1, 2, 8)], dtype=float).T[:, :, None],
+    "prefill": np.array([(128, 64, 8, 0), (64, 64, 4, 0), (16, 32, 4, 0)], dtype=float).T[:, :, None],
+    "decode": np.array(
+        [(rows, keys, 4, fill) for rows, keys in ((16, 16), (16, 64), (64, 64)) for fill in (0, 1, 2, 8)],
+        dtype=float,
+    ).T[:, :, None],
 }
 REGISTERS = 168
 PRODUCTS = {"forward": 2, "backward": 5}  # the backward pass recomputes the scores

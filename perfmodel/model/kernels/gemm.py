@@ -28,7 +28,9 @@ class ShapeClass(NamedTuple):
 
 SHAPE_CLASSES = (
     ShapeClass(0, 2, ("vector",)),
-    ShapeClass(2, 16, ("thin", "gemm")),
+    ShapeClass(2, 4, ("vector", "thin", "gemm")),
+    ShapeClass(4, 8, ("thin", "gemm")),
+    ShapeClass(8, 16, ("thin", "gemm")),
     ShapeClass(16, 32, ("thin", "gemm")),
     ShapeClass(32, 64, ("gemm",)),
     ShapeClass(64, 128, ("gemm",)),
@@ -54,6 +56,7 @@ def gemm_kernel(
         element_bytes=size,
         output_bytes=OUTPUT_BYTES[gemm.dtype] * gemm.m * gemm.n,
         batch=gemm.batch,
+        swizzled=target.offers("gemm", gemm.dtype, "swizzle"),
     )
     return tiled_product(name, product, choices, labels, pipe, target)
 

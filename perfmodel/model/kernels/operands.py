@@ -87,6 +87,7 @@ def windows(conv: Conv, element_bytes: int, gpu: Gpu, pixels_along_k: bool = Fal
         halo = halo_rows * np.minimum(width, conv.stride_w * (pixels - 1) + span_w)
         patch = np.minimum(pixels * inputs_per_output + halo, conv.n * depth * plane)
         share = np.minimum(patch / (pixels * plane_taps), inflation)
-        return Operand(total_bytes, inflation, share, plane_taps * (1 if nchw else conv.c))
+        # An input row comes up again a stride of filter rows later.
+        return Operand(total_bytes, inflation, share, conv.s * conv.stride_h * (1 if nchw else conv.c))
 
     return access

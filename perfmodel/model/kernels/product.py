@@ -40,6 +40,8 @@ class Product(NamedTuple):
     """Of one product."""
     batch: Number = 1
     flops_per_mac: int = FLOPS_PER_MAC
+    filled: tuple[Number, Number] = (1, 1)
+    """The shares of A and B that are data, where m or k includes padding."""
     swizzled: bool = True
     """Co-running blocks cover a near-square patch of C; otherwise they run down its columns."""
 
@@ -115,8 +117,10 @@ def tiled_product(
     outputs = tile.m * tile.n
 
     # Each column of tiles loads all of A, and each row all of B.
-    a_loaded = (size * product.batch * product.m * product.k) * grid.cols
-    b_loaded = (size * product.batch * product.n * product.k) * ceil_div(grid.rows, tile.cluster)
+    a_loaded = (size * product.batch * product.m * product.k * product.filled[0]) * grid.cols
+    b_loaded = (size * product.batch * product.n * product.k * product.filled[1]) * ceil_div(
+        grid.rows, tile.cluster
+    )
     output_bytes = product.batch * product.output_bytes
     partial_bytes = (
         (ACCUMULATOR_BYTES * product.batch * product.m * product.n) * (grid.split > 1) * grid.split

@@ -51,7 +51,10 @@ def _recurrence(rnn: Rnn, shape: ShapeClass, target: Target) -> list[Kernel]:
     gates = streaming_kernel(
         "gates", stream, _labels("rnn_gates", rnn, target, rnn.cell), target.after_producer()
     )
-    return [product.repeated(rnn.steps), gates.repeated(rnn.steps)]
+    weight_bytes = size * width * rnn.hidden
+    copy = Stream(width * rnn.hidden, weight_bytes, weight_bytes, fresh_bytes=0)
+    prepare = streaming_kernel("prepare_weights", copy, _labels("rnn_prepare", rnn, target, "any"), target)
+    return [prepare, product.repeated(rnn.steps), gates.repeated(rnn.steps)]
 
 
 def _lower(shape: ShapeClass, projects: bool, rnn: Rnn, target: Target) -> Lowered:

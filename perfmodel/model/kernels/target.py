@@ -34,7 +34,8 @@ class Residency(NamedTuple):
     def misses(self, fresh_bytes: Number, all_bytes: Number, l2_bytes: Number) -> tuple[Number, Number]:
         """The shares of the fresh operand, and of the other operands and the output, that reach DRAM."""
         if self.kind == "warm":
-            kept = fitting_share(self.operand_sets * all_bytes, l2_bytes)
+            # Cycling through data is LRU's worst case, so the step is sharper.
+            kept = fitting_share(np.square(self.operand_sets * all_bytes / l2_bytes), 1)
             miss = 1 - kept * (1 - self.cold_share)
             return miss, miss
         if self.kind == "producer":

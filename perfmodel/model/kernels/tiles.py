@@ -5,13 +5,15 @@ CUTLASS's generator. Warp tiles and pipeline depths are those of CUTLASS's kerne
 """
 
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from perfmodel.gpuspecs.errors import InputError
 from perfmodel.gpuspecs.gpu import WARP_THREADS, Number, SmLimits
 from perfmodel.gpuspecs.occupancy import resident_blocks
+
+T = TypeVar("T")
 
 ADDRESS_REGISTERS = 24
 FRAGMENT_BUFFERS = 2
@@ -72,7 +74,6 @@ _CUDA_MENUS = {
     "gemm": _SGEMM,
     "thin": _THIN,
     "vector": _VECTOR,
-    "batched": (Tile(128, 128, 8, 64, 32), Tile(128, 64, 8, 64, 32), Tile(64, 64, 8, 64, 32)),
     "precomputed": (Tile(128, 128, 8, 64, 32), Tile(128, 64, 8, 64, 32), Tile(128, 32, 8, 64, 32)),
     "plain": (Tile(32, 32, 8, 32, 16), Tile(64, 128, 8, 32, 32), Tile(64, 256, 8, 32, 64)),
     "plain_backward": (Tile(64, 32, 8, 32, 32), Tile(64, 128, 8, 32, 32)),
@@ -80,9 +81,15 @@ _CUDA_MENUS = {
     "complex": (Tile(32, 32, 8, 32, 16), Tile(64, 64, 8, 32, 32)),
     "direct": (Tile(128, 64, 4, 64, 32), Tile(128, 32, 4, 32, 32)),
 }
+# By the first compute capability that uses them.
+_BATCHED = {
+    2.0: (Tile(64, 128, 8, 32, 64),),
+    7.0: (*_both_ways(Tile(128, 32, 8, 32, 32)), Tile(64, 128, 8, 32, 64), Tile(64, 64, 8, 64, 32)),
+    8.0: (Tile(128, 128, 8, 64, 32),),
+    9.0: (*_SGEMM[:6], Tile(32, 32, 8, 32, 16)),
+}
 _TENSOR_SMALL = (Tile(64, 64, 128, 32, 32), Tile(32, 32, 256, 32, 32, slices=4))
 _TENSOR_THIN = (Tile(16, 64, 128, 16, 16), Tile(16, 16, 256, 16, 16, slices=4))
-# By the first compute capability that uses them.
 _TENSOR_LARGE = {
     7.0: _both_ways(Tile(256, 128, 64, 64, 64), Tile(128, 128, 64, 64, 64), Tile(128, 64, 64, 64, 32)),
     8.0: _both_ways(
@@ -101,10 +108,20 @@ _TENSOR_LARGE[10.0] = tuple(tile._replace(warp_m=tile.m, team=8) for tile in _TE
 _TENSOR_LARGE[12.0] = _TENSOR_LARGE[8.0]
 
 
-def _tensor_tiles(name: str, capability: float) -> tuple[Tile, ...]:
+def in_force(by_capability: dict[float, T], capability: str) -> T:
+    """The entry of the newest compute capability that the GPU has reached, or else the oldest."""
+    reached = (since for since in by_capability if since <= float(capability))
+    return by_capability[max(reached, default=min(by_capability))]
+
+
+def _cuda_tiles(name: str, capability: str) -> tuple[Tile, ...]:
+    return in_force(_BATCHED, capability) if name == "batched" else _CUDA_MENUS[name]
+
+
+def _tensor_tiles(name: str, capability: str) -> tuple[Tile, ...]:
     if name in ("thin", "vector"):
         return _TENSOR_THIN
-    large = _TENSOR_LARGE[max(since for since in _TENSOR_LARGE if since <= max(capability, 7.0))]
+    large = in_force(_TENSOR_LARGE, capability)
     if name == "precomputed":
         return (*large, Tile(256, 32, 64, 64, 32), _TENSOR_SMALL[0])
     return (*large, *_TENSOR_SMALL)
@@ -157,7 +174,7 @@ def menu(
 ) -> Menu:
     """Every tile of the named menus that the GPU can launch, once for each way to split k."""
     tensor = pipe == "tensor"
-    listed = (_tensor_tiles(name, float(capability)) if tensor else _CUDA_MENUS[name] for name in names)
+    listed = ((_tensor_tiles if tensor else _cuda_tiles)(name, capability) for name in names)
     tiles = tuple(
         dict.fromkeys(tile.transposed() if transposed else tile for part in listed for tile in part)
     )

@@ -32,6 +32,7 @@ from perfmodel.model.rows import Mask
 Condition = Callable[[Conv, Target], Mask]
 PRECOMPUTED_SINCE = 5.0  # compute capability; before it the name runs the plain kernel
 TRANSFORM_DTYPES = ("fp32", "tf32", "fp16")
+TILED = ("implicit_gemm", "implicit_precomp_gemm", "gemm", "direct")  # those whose tile can be forced
 GROUP_STREAMS = 8  # cuDNN keeps a workspace for each stream that it spreads groups over
 
 
@@ -98,8 +99,8 @@ def _fused_winograd(conv: Conv, target: Target) -> Mask:
     return _square(3, conv, target) & (conv.pass_ != "backward_filter")
 
 
-def _whole_fft(conv: Conv, _: Target) -> Mask:
-    return _transformable(conv) & unstrided(conv) & (np.maximum(*fft.padded_extents(conv)) <= fft.MAX_SIDE)
+def _whole_fft(side: int, conv: Conv, _: Target) -> Mask:
+    return _transformable(conv) & unstrided(conv) & (fft.side_for(conv) == side)
 
 
 def _tiled_fft(conv: Conv, _: Target) -> Mask:
@@ -129,7 +130,7 @@ _METHODS = (
     _Method("winograd", winograd.fused, _fused_winograd),
     _Method("winograd_nonfused", partial(winograd.nonfused, filter_size="3x3"), partial(_square, 3)),
     _Method("winograd_nonfused", partial(winograd.nonfused, filter_size="5x5"), partial(_square, 5)),
-    _Method("fft", fft.whole, _whole_fft),
+    *(_Method("fft", partial(fft.whole, side=side), partial(_whole_fft, side)) for side in fft.SIDES),
     _Method("fft_tiling", fft.tiled, _tiled_fft),
 )
 NAMES = tuple(dict.fromkeys(method.name for method in _METHODS))
@@ -198,18 +199,21 @@ def _lower(method: _Method, shape: str, conv: Conv, target: Target) -> Lowered:
 def _applies(method: _Method, in_shape: Callable[[Conv], Mask], conv: Conv, target: Target) -> Mask:
     if not (target.algorithm or target.offers("conv", conv.dtype, method.name)):
         return False
+    if target.tile and method.name not in TILED:
+        return False
     return in_shape(conv) & method.applies(conv, target) & np.logical_not(_is_matrix_product(conv, target))
 
 
 def _is_matrix_product(conv: Conv, target: Target) -> Mask:
-    """A framework that keeps NHWC hands its 1x1 layers to the GEMM library, with no copies."""
+    """A framework that keeps NHWC hands to the GEMM library the filters that cover one pixel or the image."""
     if "nchw_only" not in target.stack.traits or conv.pass_ != "forward" or conv.layout != "nhwc":
         return False
-    return _SHAPES["1x1"](conv) & (not target.algorithm)
+    whole_image = (conv.r == conv.h) & (conv.s == conv.w) & (conv.p * conv.q * conv.groups == 1)
+    return (_SHAPES["1x1"](conv) | whole_image) & (not target.algorithm)
 
 
 def _as_matrix_product(conv: Conv, target: Target) -> Lowered:
-    gemm = Gemm(dtype=conv.dtype, m=output_pixels(conv), n=conv.k, k=conv.c)
+    gemm = Gemm(dtype=conv.dtype, m=output_pixels(conv), n=conv.k, k=conv.c * taps(conv))
     return Lowered([library_gemm("gemm", gemm, target), *_bias(conv, target)])
 
 

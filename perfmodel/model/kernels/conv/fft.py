@@ -17,7 +17,7 @@ from perfmodel.model.rows import ceil_div
 COMPLEX_BYTES = 8
 FLOPS_PER_COMPLEX_MAC = 8
 OPERATIONS_PER_BIN_AND_STAGE = 2.5  # a real FFT of F points takes 2.5 F log2 F FLOP, for F / 2 bins
-MIN_SIDE, MAX_SIDE = 16, 256
+SIDES = (16, 32, 64, 128, 256)
 TILE_SIDE = 32
 TILE_BUFFERS = 2  # one tile is transformed while another is multiplied
 
@@ -33,8 +33,8 @@ def padded_extents(conv: Conv) -> tuple[Number, Number]:
     return (conv.p - 1) * conv.stride_h + conv.r, (conv.q - 1) * conv.stride_w + conv.s
 
 
-def _side(extent: Number) -> Array:
-    return np.maximum(np.exp2(np.ceil(np.log2(extent))), MIN_SIDE)
+def side_for(conv: Conv) -> Array:
+    return np.maximum(np.exp2(np.ceil(np.log2(np.maximum(*padded_extents(conv))))), SIDES[0])
 
 
 def _kernels(conv: Conv, spectra: _Spectra, family: str, target: Target, shape: str) -> list[Kernel]:
@@ -47,8 +47,8 @@ def _kernels(conv: Conv, spectra: _Spectra, family: str, target: Target, shape: 
     a, b = matrix(m, k, COMPLEX_BYTES, True, target.gpu), matrix(n, k, COMPLEX_BYTES, True, target.gpu)
     product = Product(m, n, k, a, b, COMPLEX_BYTES, COMPLEX_BYTES * m * n, bins, FLOPS_PER_COMPLEX_MAC)
     labels = conv_labels("fft_gemm", conv, target, shape)._replace(variant=family)
-    pipe, free_tile = target.float_pipe(conv.dtype), later._replace(tile=None)
-    gemm = tiled_product("complex_gemm", product, Choices(("complex",)), labels, pipe, free_tile)
+    pipe = target.float_pipe(conv.dtype)
+    gemm = tiled_product("complex_gemm", product, Choices(("complex",)), labels, pipe, later)
 
     operations = OPERATIONS_PER_BIN_AND_STAGE * np.log2(2 * bins)
     fresh, other, written = tensor_elements(conv)
@@ -70,8 +70,9 @@ def _kernels(conv: Conv, spectra: _Spectra, family: str, target: Target, shape: 
     ]
 
 
-def whole(conv: Conv, target: Target, shape: str) -> Lowered:
-    side = _side(np.maximum(*padded_extents(conv)))
+def whole(conv: Conv, target: Target, shape: str, side: int) -> Lowered:
+    """Each side has transform kernels of its own."""
+    shape = shape if shape == "grouped" else f"{side}x{side}"
     bins = side * (side / 2 + 1)
     sources = (conv.n + conv.k) * conv.c
     # The spectra are transposed through a second buffer, which the product then overwrites.

@@ -21,16 +21,19 @@ from perfmodel.model.kernels.gemm import library_gemm, split_fills
 from perfmodel.model.kernels.kernel import Lowered
 from perfmodel.model.kernels.operands import matrix, windows
 from perfmodel.model.kernels.product import WHOLE_K, Choices, Product, tiled_product
-from perfmodel.model.kernels.streaming import Stream
+from perfmodel.model.kernels.streaming import BLOCK_THREADS, Stream
 from perfmodel.model.kernels.target import Pipe, Target
 from perfmodel.model.problems import ELEMENT_BYTES, Conv, Gemm
 from perfmodel.model.rows import round_up
 
 FILTER_FILLS = (0.0, 1.0, 2.0, 4.0, 8.0)  # the filter gradient has few tiles and a long k
 INDEX_BYTES_PER_PIXEL = 6
+IM2COL_CHANNELS = 256  # a thread copies up to this many channels of its pixel, one after another
 INDEX_HEADER_BYTES = 8
 VECTOR_BYTES = 16  # tensor-core kernels load channels in vectors of this size
 INT8_CHANNEL_UNIT = 32
+# Tensor-core kernels take the channels of one tap at a time: a k step, or half a tile of the filter gradient.
+TAP_CHANNELS = {"forward": 32, "backward_data": 32, "backward_filter": 64}
 
 
 def _gathering_product(conv: Conv, target: Target) -> Product:
@@ -85,6 +88,14 @@ def channel_unit(dtype: str) -> int:
     return INT8_CHANNEL_UNIT if dtype == "int8" else VECTOR_BYTES // ELEMENT_BYTES[dtype]
 
 
+def _padded_per_tap(product: Product, conv: Conv) -> Product:
+    channels = as_forward(conv).c
+    filled = channels / round_up(channels, TAP_CHANNELS[conv.pass_])
+    if conv.pass_ == "backward_filter":
+        return product._replace(m=np.round(product.m / filled), filled=(filled, 1))
+    return product._replace(k=np.round(product.k / filled), filled=(filled, filled))
+
+
 def precomputed_implicit(conv: Conv, target: Target, shape: str, pipe: Pipe) -> Lowered:
     """Looks its addresses up in a table that a first, tiny kernel writes."""
     fills = WHOLE_K
@@ -95,7 +106,10 @@ def precomputed_implicit(conv: Conv, target: Target, shape: str, pipe: Pipe) -> 
         fills = split_fills("conv", conv.dtype, target)
     choices = Choices(("precomputed",), FILTER_FILLS if conv.pass_ == "backward_filter" else fills)
     labels = conv_labels("precomputed_gemm", conv, target, shape)
-    kernel = tiled_product("implicit_gemm", _gathering_product(conv, target), choices, labels, pipe, target)
+    product = _gathering_product(conv, target)
+    if pipe.name == "tensor" and not target.offers("conv", conv.dtype, "few_channels"):
+        product = _padded_per_tap(product, conv)
+    kernel = tiled_product("implicit_gemm", product, choices, labels, pipe, target)
     pixels = conv.o * conv.p * conv.q
     table_bytes = INDEX_BYTES_PER_PIXEL * pixels + INDEX_HEADER_BYTES
     table = transform("index_table", "transpose", Stream(pixels, 0, table_bytes), conv, target)
@@ -112,9 +126,9 @@ def explicit(conv: Conv, target: Target, shape: str) -> Lowered:
     if conv.pass_ == "backward_data":
         unroll = transform("col2im", "im2col", Stream(pixels * patch, matrix_bytes, input_bytes), conv, later)
     else:
-        unroll = transform(
-            "im2col", "im2col", Stream(pixels * patch, input_bytes, matrix_bytes), conv, target
-        )
+        block_items = np.minimum(pixels, BLOCK_THREADS) * np.minimum(conv.c, IM2COL_CHANNELS)
+        stream = Stream(pixels * patch, input_bytes, matrix_bytes, block_items=block_items)
+        unroll = transform("im2col", "im2col", stream, conv, target)
     if per_image or conv.pass_ != "forward":
         m, n, k = {
             "forward": (pixels, conv.k, patch),

@@ -11,12 +11,20 @@ from perfmodel.model.kernels.operands import Operand
 from perfmodel.model.kernels.product import Choices, Product, tiled_product
 from perfmodel.model.kernels.streaming import Stream
 from perfmodel.model.kernels.target import Target
+from perfmodel.model.kernels.tiles import in_force
 from perfmodel.model.problems import ELEMENT_BYTES, Conv, Gemm
 from perfmodel.model.rows import ceil_div, round_up
 
 FUSED_PRODUCTS = 16  # F(2, 3), for each 2 x 2 outputs
 FUSED_PRODUCTS_PER_OUTPUT = 4
-FUSED_PATCHES = ((1, 8, 16), (2, 4, 16), (4, 2, 16))  # images, rows and columns of a block's outputs
+# Images, rows and columns of a block's outputs, by the first compute capability with these kernels.
+FUSED_PATCHES: dict[float, tuple[tuple[int, int, int], ...]] = {
+    3.0: ((1, 8, 16), (2, 4, 16), (4, 2, 16)),
+    7.0: ((1, 8, 16),),
+    8.0: ((1, 8, 16), (4, 8, 4)),
+}
+NARROW_PATCHES = ((2, 8, 8), (4, 4, 8), (4, 8, 4))
+NARROW_PATCHES_UNTIL = 7.0
 FUSED_INPUTS_PER_OUTPUT = 1.5  # a patch with its halo: from 10 x 18 / 128 to 4 x 4 x 18 / 128
 FUSED_FILTER_UNITS = (32, 8)  # the stored filters pad K and C
 FUSED_WORKSPACE_ELEMENTS = 25  # for each filter, as cuDNN reports
@@ -28,9 +36,13 @@ def fused(conv: Conv, target: Target, shape: str) -> Lowered:
     """Transforms the filters, then does all the rest in one kernel's registers and shared memory."""
     size, forward = ELEMENT_BYTES[conv.dtype], as_forward(conv)
     fresh, filters, written = tensor_elements(conv)
+    capability = target.gpu.compute_capability
+    patches = in_force(FUSED_PATCHES, capability)
+    if target.offers("conv", conv.dtype, "narrow_winograd") and float(capability) < NARROW_PATCHES_UNTIL:
+        patches += NARROW_PATCHES
     pixels = reduce(
         np.minimum,
-        (round_up(conv.n, n) * round_up(forward.p, p) * round_up(forward.q, q) for n, p, q in FUSED_PATCHES),
+        (round_up(conv.n, n) * round_up(forward.p, p) * round_up(forward.q, q) for n, p, q in patches),
     )
     pairs = round_up(forward.k, FUSED_FILTER_UNITS[0]) * round_up(forward.c, FUSED_FILTER_UNITS[1])
     k = FUSED_PRODUCTS_PER_OUTPUT * forward.c
@@ -42,9 +54,8 @@ def fused(conv: Conv, target: Target, shape: str) -> Lowered:
         pixels, forward.k, k, lambda *_: inputs, lambda *_: transformed, size, size * written, swizzled=False
     )
     labels = conv_labels("winograd", conv, target, shape)
-    free_tile = target._replace(tile=None)
     kernel = tiled_product(
-        "winograd", product, Choices(("winograd",)), labels, target.cuda_pipe(conv.dtype), free_tile
+        "winograd", product, Choices(("winograd",)), labels, target.cuda_pipe(conv.dtype), target
     )
     stream = Stream(FUSED_PRODUCTS * pairs, size * filters, transformed.total_bytes, fresh_bytes=0)
     prepare = transform("fused_filter_transform", "winograd_transform", stream, conv, target)
@@ -64,7 +75,7 @@ def nonfused(conv: Conv, target: Target, shape: str, filter_size: str) -> Lowere
     product = gemm_kernel(
         "batched_gemm",
         Gemm(dtype=conv.dtype, m=m, n=n, k=k, batch=planes),
-        Choices(("precomputed",), transposed=False),
+        Choices(("batched",)),
         conv_labels("winograd_gemm", conv, target, shape),
         gemm_pipe("conv", conv.dtype, target),
         later,

@@ -1,0 +1,141 @@
+"""A learned, bounded factor for a library's quirks: the kernels that it picks badly or tunes unevenly.
+
+It sees the shape, the stack, the algorithm and the compute capability, never a GPU's resources, so what-ifs
+stay physical. It applies only to stacks, dtypes and passes that were measured.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from perfmodel.gpuspecs.gpu import Array, Number
+from perfmodel.model.problems import Attention, Conv, Gemm, Pointwise, Problem
+from perfmodel.model.rows import round_up
+
+MAX_FACTOR = 2.0
+MAX_LEAVES = 32  # one bit each
+LEAF_UNIT = 1e-4  # leaves are stored as whole multiples of this logarithm
+Masks = NDArray[np.uint32]
+_ALL_LEAVES = np.uint32(2**MAX_LEAVES - 1)
+
+
+def _alignment(size: Number) -> Array:
+    """The largest power of two, up to 256, that divides a size."""
+    bits = np.asarray(size, np.int64) | 256
+    return np.asarray(bits & -bits, float)
+
+
+def _fill(size: Number, unit: int) -> Array:
+    return size / round_up(size, unit)
+
+
+def shape_features(problem: Problem) -> dict[str, Number]:
+    """The sizes, and the products and remainders of them that libraries' heuristics look at."""
+    p = problem
+    if isinstance(p, Gemm):
+        return {
+            "m": p.m, "n": p.n, "k": p.k, "batch": p.batch, "outputs": p.batch * p.m * p.n, "a": p.m * p.k,
+            "b": p.n * p.k, "macs": p.batch * p.m * p.n * p.k, "m_over_n": p.m / p.n,
+            "tiles": round_up(p.m, 128) * round_up(p.n, 128) * p.batch,
+            "m_fill": _fill(p.m, 128), "m_wide_fill": _fill(p.m, 256), "n_fill": _fill(p.n, 128),
+            "m_alignment": _alignment(p.m), "n_alignment": _alignment(p.n), "k_alignment": _alignment(p.k),
+        }  # fmt: skip
+    if isinstance(p, Conv):
+        pixels, taps = p.n * p.o * p.p * p.q, p.t * p.r * p.s
+        return {
+            "n": p.n, "c": p.c, "k": p.k, "w": p.w, "taps": taps, "stride": p.stride_h, "groups": p.groups,
+            "dilation": p.dilation_h, "pixels": pixels, "patch": p.c * taps / p.groups, "outputs": pixels * p.k,
+            "inputs": p.n * p.c * p.d * p.h * p.w, "macs": pixels * p.k * p.c * taps / p.groups,
+            "k_over_c": p.k / p.c, "k_fill": _fill(p.k, 64), "c_fill": _fill(p.c, 32), "q_fill": _fill(p.q, 16),
+        }  # fmt: skip
+    if isinstance(p, Attention):
+        return {
+            "batch": p.batch, "heads": p.heads, "kv_heads": p.kv_heads, "group": p.heads / p.kv_heads,
+            "q_len": p.q_len, "kv_len": p.kv_len, "head_dim": p.head_dim, "sequences": p.batch * p.heads,
+            "kv_sequences": p.batch * p.kv_heads, "keys": p.batch * p.kv_heads * p.kv_len,
+            "queries": p.batch * p.heads * p.q_len, "scores": p.batch * p.heads * p.q_len * p.kv_len,
+        }  # fmt: skip
+    if isinstance(p, Pointwise):
+        return {
+            "rows": p.rows, "cols": p.cols, "elements": p.rows * p.cols, "inputs": p.inputs, "window": p.window,
+            "out_cols": p.out_cols, "cols_alignment": _alignment(p.cols),
+        }  # fmt: skip
+    return {"hidden": p.hidden, "batch": p.batch, "steps": p.steps}
+
+
+def label_features(problem: Problem, stack: str, capability: str) -> dict[str, float]:
+    """What holds for all rows of a batch. A label that is absent counts as 0."""
+    labels = {name: value for name, value in vars(problem).items() if isinstance(value, str | bool)}
+    flags = [
+        f"{name}={value}" for name, value in (labels | {"stack": stack, "capability": capability}).items()
+    ]
+    return dict.fromkeys(flags, 1.0) | {"capability": float(capability)}
+
+
+def scope(problem: Problem, stack: str) -> str:
+    """What must have been measured for the correction to apply."""
+    detail = problem.op if isinstance(problem, Pointwise) else getattr(problem, "pass_", "forward")
+    return f"{stack} {problem.dtype} {detail}"
+
+
+class Trees(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
+    """Boosted regression trees, evaluated without walking them (QuickScorer, Lucchese et al. 2015).
+
+    A split whose feature is above its threshold rules out the leaves on its left. The leftmost leaf that no
+    split rules out is the one that a walk would reach.
+    """
+
+    scopes: list[str]
+    features: list[str]
+    thresholds: list[list[float]]
+    """For each feature, ascending."""
+    split_threshold: list[int]
+    """Into the thresholds of all features, end to end."""
+    split_tree: list[int]
+    split_left: list[int]
+    """The bits of the leaves on its left."""
+    leaves: list[list[int]]
+
+    @cached_property
+    def _tables(self) -> dict[str, tuple[Array, Masks]]:
+        """For each feature: its thresholds, and the leaves left in each tree once a value is above 0, 1, ... of them."""
+        ends = np.cumsum([len(own) for own in self.thresholds])
+        remaining = np.full((ends[-1], len(self.leaves)), _ALL_LEAVES)
+        np.bitwise_and.at(
+            remaining, (self.split_threshold, self.split_tree), ~np.array(self.split_left, np.uint32)
+        )
+        untouched = np.full((1, len(self.leaves)), _ALL_LEAVES)
+        return {
+            name: (
+                np.array(own),
+                np.bitwise_and.accumulate(np.vstack([untouched, remaining[end - len(own) : end]])),
+            )
+            for name, own, end in zip(self.features, self.thresholds, ends, strict=True)
+        }
+
+    @cached_property
+    def _leaf_values(self) -> NDArray[np.float32]:
+        values = np.zeros((len(self.leaves), MAX_LEAVES), np.float32)
+        for row, own in zip(values, self.leaves, strict=True):
+            row[: len(own)] = own
+        return values.ravel() * np.float32(LEAF_UNIT)
+
+    def reachable(self, features: dict[str, Any], count: int) -> Masks:
+        """Rows x trees: the leaves that these features leave possible. Masks of other features combine by &."""
+        shared = np.full(len(self.leaves), _ALL_LEAVES)
+        masks = np.full((count, len(self.leaves)), _ALL_LEAVES)
+        for name in features.keys() & self._tables.keys():
+            thresholds, table = self._tables[name]
+            own = table[np.searchsorted(thresholds, features[name])]
+            np.bitwise_and(own, shared if own.ndim == 1 else masks, out=shared if own.ndim == 1 else masks)
+        return masks & shared
+
+    def log_factor(self, masks: Masks) -> Array:
+        leaf = np.bitwise_count(~masks & (masks - np.uint32(1)))
+        values = self._leaf_values.take(
+            leaf + np.arange(0, self._leaf_values.size, MAX_LEAVES, dtype=np.intp)
+        )
+        return np.clip(values.sum(axis=1, dtype=float), -np.log(MAX_FACTOR), np.log(MAX_FACTOR))
