@@ -5,7 +5,7 @@
 libraries:
   cublas:
     role: gemm
-    features: {split_k: 10.0, int8_tensor_cores: 11.0, bias_epilogue: 10.1}
+    features: {swizzle: 0, split_k: 10.0, int8_tensor_cores: 11.0, bias_epilogue: 10.1}
   cudnn:
     role: conv
     features:
@@ -20,7 +20,9 @@ libraries:
       int8_tensor_cores: 7.2
       split_k: 7.6
       padded_channels: 8.0
+      few_channels: 8.0
       grouped_launch: 8.0
+      narrow_winograd: 8.0
   torch7-cunn: {role: conv, features: {gemm: 0, gemm_per_image: 0}}
   cuda-convnet2: {role: conv, features: {direct: 0}}
   fbfft: {role: conv, features: {fft: 0}}
@@ -51,6 +53,7 @@ defaults:
 #   traits        nchw_only: copies NHWC tensors to NCHW and back around every convolution
 #                 quantises_fp8: an fp8 product first quantises its input from bf16
 #                 writes_kv_cache: attention also stores the new keys and values
+#                 hides_host: launches are replayed from a graph
 #   residency     what the L2 holds under `kernel` timing, if it is not cold
 #   operand_sets  how many sets of operands its timing loop cycles through, by kind of problem
 stacks:
@@ -62,7 +65,7 @@ stacks:
   pytorch-2: {libraries: {gemm: cublas-12, conv: cudnn-8.9}, residency: producer}
   sglang:
     libraries: {gemm: cublas-12, gemm.fp8: sgl-kernel}
-    traits: [quantises_fp8, writes_kv_cache]
+    traits: [quantises_fp8, writes_kv_cache, hides_host]
     operand_sets: {gemm: 6}
   tensorflow: {}
   tensorflow-1: {libraries: {gemm: cublas-9.0, conv: cudnn-7.0}, traits: [nchw_only]}
