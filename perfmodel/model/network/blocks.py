@@ -1,16 +1,19 @@
 """Expands the layers of a net.yaml, with their blocks, repeats and branches, into a flat graph."""
 
+import reprlib
 from collections import Counter
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, structs
 
 from perfmodel.gpuspecs.errors import unknown_name
 from perfmodel.gpuspecs.yamlfile import Section
-from perfmodel.model.network.entries import Entry
+from perfmodel.model.network.entries import Entry, S
 from perfmodel.model.network.graph import Layer
 from perfmodel.model.network.operators import OPERATORS, find_operator
 from perfmodel.model.network.operators.base import Operator
+from perfmodel.model.network.operators.elementwise import Add
+from perfmodel.model.network.operators.layout import Concat
 
 MAX_REPEAT = 10_000
 MAX_ENTRIES = 100_000  # layers and blocks, once expanded
@@ -25,11 +28,11 @@ _KEY_SYNONYMS = {"input": "inputs", "is_causal": "causal", "axis": "dim"}
 class Common(Struct, frozen=True):
     """The keys that any entry may have."""
 
-    op: str = "sequential"
+    op: Annotated[str, Meta(min_length=1)] = ""
     name: Name | None = None
     inputs: Name | Annotated[list[Name], Meta(min_length=1)] | None = None
     repeat: Annotated[int, Meta(ge=1, le=MAX_REPEAT)] | None = None
-    first: dict[str, Any] | None = None
+    first: dict[str, Any] = {}
     enabled: bool = field(default=True, name="if")
     weights_from: Name | None = None
 
@@ -56,11 +59,8 @@ class Branches(Struct, frozen=True):
 
 
 COMMON_KEYS = Common.__struct_encode_fields__
-GROUPS: dict[str, type[Sequential | Residual | Branches]] = {
-    "sequential": Sequential,
-    "residual": Residual,
-    "branches": Branches,
-}
+Group = Sequential | Residual | Branches
+GROUPS: dict[str, type[Group]] = {"sequential": Sequential, "residual": Residual, "branches": Branches}
 
 
 class Scope(Struct, frozen=True):
@@ -69,6 +69,9 @@ class Scope(Struct, frozen=True):
     arguments: dict[str, Any] = {}
     depth: int = 0
 
+    def inside(self, name: str, arguments: dict[str, Any]) -> "Scope":
+        return Scope((f"{name}.", *self.prefixes) if name else self.prefixes, arguments, self.depth + 1)
+
 
 def _written_names(value: object) -> set[str]:
     if isinstance(value, dict):
@@ -76,6 +79,25 @@ def _written_names(value: object) -> set[str]:
     if isinstance(value, list):
         return {name for item in value if isinstance(item, dict | list) for name in _written_names(item)}
     return set()
+
+
+def _common_keys(entry: Entry) -> tuple[Common, str]:
+    """The keys that any entry may have, and its op in lower case."""
+    values = entry.values
+    if "name" in values:
+        entry = entry.about(f"layer {reprlib.repr(values['name'])}")
+    common = entry.convert(Common, values)
+    if not values.keys() & {"op", "layers", "branches"}:
+        raise entry.error(f"a layer needs an 'op'; this one has only {', '.join(values) or 'braces'}")
+    if common.first and (common.repeat is None or common.first.keys() & COMMON_KEYS):
+        raise entry.error("'first' holds parameters for the first round of a 'repeat'", "first")
+    return common, common.op.strip().lower() or ("branches" if "branches" in values else "sequential")
+
+
+def _parameters(schema: type[S], op: str, call: Entry) -> S:
+    call.check_keys(schema.__struct_encode_fields__ + COMMON_KEYS)
+    values = {key: value.lower() if isinstance(value, str) else value for key, value in call.values.items()}
+    return call.convert(schema, {"spatial_dims": find_operator(op)[1]} | values)
 
 
 class Expander:
@@ -153,19 +175,13 @@ class Expander:
                 return scope.prefixes[0] + name
 
     def _claim(self, name: str, entry: Entry) -> None:
-        if name.lower() in self._taken:
+        if name and name.lower() in self._taken:
             raise entry.error("the name is already in use", "name")
         self._taken.add(name.lower())
 
     def _entry(self, entry: Entry, scope: Scope, sources: tuple[str, ...]) -> tuple[str, ...]:
-        values, written = entry.values, entry.values.get("name")
-        common = (entry if written is None else entry.about(f"layer {written!r:.60}")).convert(Common, values)
-        op = common.op.strip().lower()
-        if "op" not in values and "branches" in values:
-            op = "branches"
-        elif "op" not in values and "layers" not in values:
-            raise entry.error(f"a layer needs an 'op'; this one has only {', '.join(values) or 'braces'}")
         self._count(entry)
+        common, op = _common_keys(entry)
         if not common.enabled:
             return sources
         operator = None if op in self._blocks else find_operator(op)[0]
@@ -175,52 +191,35 @@ class Expander:
         else:  # a plain group leaves the names of its layers alone
             name = "" if op in GROUPS and common.repeat is None else self._new_name(kind, scope)
         entry = entry.about(f"layer {name!r} ({kind})" if name else kind)
-        if name:
-            self._claim(name, entry)
         if common.inputs is not None:
             names = common.inputs if isinstance(common.inputs, list) else [common.inputs]
             sources = tuple(self._find(source, entry, scope, "inputs") for source in names)
-        if common.first is not None and common.repeat is None:
-            raise entry.error("'first' needs 'repeat'", "first")
+        owner = None
+        if common.weights_from is not None:
+            if operator is None:
+                raise entry.error("weights_from applies to a single operator", "weights_from")
+            owner = self._find(common.weights_from, entry, scope, "weights_from")
+        self._claim(name, entry)
 
-        owner = (
-            None
-            if common.weights_from is None
-            else self._find(common.weights_from, entry, scope, "weights_from")
-        )
-        params = {key: value for key, value in values.items() if key not in COMMON_KEYS}
+        params = {key: value for key, value in entry.values.items() if key not in COMMON_KEYS}
         for i in range(common.repeat or 1):
             instance = name if common.repeat is None else f"{name}.{i}"
             if common.repeat is not None:
                 self._count(entry)
                 self._claim(instance, entry)
-            call = Entry(
-                params | common.first if common.first and not i else params,
-                entry.section,
-                entry.file,
-                entry.subject,
-            )
-            if op in self._blocks or op in GROUPS:
-                if owner:
-                    raise entry.error(
-                        "weights_from applies to a single layer, not to a block", "weights_from"
-                    )
-                output = self._group(op, instance, call, scope, sources)
+            call = structs.replace(entry, values=params if i else params | common.first)
+            if operator:
+                output = self._add(instance, _parameters(operator, op, call), call, sources, owner)
+            elif op in self._blocks:
+                output = self._block(self._blocks[op], instance, call, scope, sources)
+            elif op in GROUPS:
+                output = self._group(_parameters(GROUPS[op], op, call), instance, call, scope, sources)
             else:
-                output = self._add(instance, self._operator(op, call), call, sources, owner)
+                known = [*sorted(OPERATORS), *GROUPS, *self._blocks]
+                raise call.about(f"layer {name!r}").error(unknown_name("op", common.op, known), "op")
             sources = (output, *sources[1:])
             self._outputs[instance.lower()] = self._outputs[name.lower()] = output
         return sources[:1]
-
-    def _operator(self, op: str, call: Entry) -> Operator:
-        schema, spatial_dims = find_operator(op)
-        if schema is None:
-            raise call.error(unknown_name("op", op, [*sorted(OPERATORS), *GROUPS, *self._blocks]), "op")
-        call.check_keys(call.values, schema.__struct_encode_fields__ + COMMON_KEYS)
-        values = {
-            key: value.lower() if isinstance(value, str) else value for key, value in call.values.items()
-        }
-        return call.convert(schema, {"spatial_dims": spatial_dims} | values)
 
     def _add(
         self, name: str, operator: Operator, call: Entry, sources: tuple[str, ...], owner: str | None = None
@@ -229,31 +228,27 @@ class Expander:
         self.layers.append(layer)
         return name
 
-    def _group(self, op: str, name: str, call: Entry, scope: Scope, sources: tuple[str, ...]) -> str:
-        prefixes = (f"{name}.", *scope.prefixes) if name else scope.prefixes
-        if block := self._blocks.get(op):
-            call.check_keys(call.values, (*block.params, *COMMON_KEYS))
-            arguments = block.params | call.values
-            if missing := [key for key, value in arguments.items() if value is None]:
-                raise call.error(f"missing key {missing[0]}")
-            for key, source in zip(("input", "input2", "input3"), sources, strict=False):
-                self._outputs[f"{name}.{key}".lower()] = source
-            return self.sequence(block.layers, call, Scope(prefixes, arguments, scope.depth + 1), sources[:1])
+    def _block(self, block: Block, name: str, call: Entry, scope: Scope, sources: tuple[str, ...]) -> str:
+        call.check_keys((*block.params, *COMMON_KEYS))
+        arguments = block.params | call.values
+        if missing := [key for key, value in arguments.items() if value is None]:
+            raise call.error(f"missing key {missing[0]}")
+        for number, source in enumerate(sources, 1):
+            self._outputs[f"{name}.input{number if number > 1 else ''}".lower()] = source
+        return self.sequence(block.layers, call, scope.inside(name, arguments), sources[:1])
 
-        call.check_keys(call.values, GROUPS[op].__struct_encode_fields__ + COMMON_KEYS)
-        values = {
-            key: value.lower() if isinstance(value, str) else value for key, value in call.values.items()
-        }
-        group, scope = call.convert(GROUPS[op], values), Scope(prefixes, scope.arguments, scope.depth + 1)
+    def _group(self, group: Group, name: str, call: Entry, scope: Scope, sources: tuple[str, ...]) -> str:
+        scope = scope.inside(name, scope.arguments)
         if isinstance(group, Sequential):
             return self.sequence(group.layers, call, scope, sources)
-        params: dict[str, int]
+        merge: Operator
         if isinstance(group, Residual):
-            paths, merge, params = [group.layers, group.shortcut], "add", {"inplace": group.inplace}
+            paths, merge = [group.layers, group.shortcut], Add(inplace=group.inplace)
         else:
-            paths, merge, params = group.branches, group.merge, {"dim": group.dim}
+            paths = group.branches
+            merge = Concat(dim=group.dim) if group.merge == "concat" else OPERATORS[group.merge]()
         ends = tuple(self.sequence(path, call, scope, sources) for path in paths)
-        merged = self._new_name(merge, scope)
+        merged = self._new_name(merge.names[0], scope)
         self._claim(merged, call)
         self._outputs[merged.lower()] = merged
-        return self._add(merged, call.convert(OPERATORS[merge], params), call, ends)
+        return self._add(merged, merge, call, ends)

@@ -1,7 +1,8 @@
 """The mappings of a net.yaml, checked against their schemas with errors that give the line."""
 
 import re
-from collections.abc import Iterable
+import reprlib
+from collections.abc import Collection
 from typing import Any, TypeVar
 
 import msgspec
@@ -10,8 +11,6 @@ from perfmodel.gpuspecs.errors import InputError, unknown_name
 from perfmodel.gpuspecs.yamlfile import Section
 
 S = TypeVar("S", bound=msgspec.Struct)
-
-MAX_SHOWN_CHARACTERS = 60
 
 
 class Entry(msgspec.Struct, frozen=True):
@@ -31,8 +30,8 @@ class Entry(msgspec.Struct, frozen=True):
     def about(self, subject: str) -> "Entry":
         return Entry(self.values, self.section, self.file, subject)
 
-    def check_keys(self, keys: Iterable[str], known: Iterable[str]) -> None:
-        for key in keys:
+    def check_keys(self, known: Collection[str]) -> None:
+        for key in self.values:
             if key not in known:
                 raise self.error(unknown_name("key", key, known), key)
 
@@ -48,11 +47,11 @@ class Entry(msgspec.Struct, frozen=True):
         if key:
             if cause.startswith("Invalid enum"):
                 cause = f"expected {' or '.join(_choices(schema, key))}"
-            cause = f"{key}: {cause[0].lower()}{cause[1:]}, got {str(values[key])[:MAX_SHOWN_CHARACTERS]}"
+            cause = f"{key}: {cause[0].lower()}{cause[1:]}, got {reprlib.repr(values[key])}"
         raise self.error(cause, key)
 
     def parse(self, schema: type[S]) -> S:
-        self.check_keys(self.values, schema.__struct_encode_fields__)
+        self.check_keys(schema.__struct_encode_fields__)
         return self.convert(schema, self.values)
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from perfmodel.gpuspecs.errors import InputError
 from perfmodel.model.network.operators.base import MAX_RANK, OpenAxes, Operator, Shape, ShapeError, show
 
-MAX_ELEMENTS = 10**15  # per tensor; counts stay exact as float64, in which problems are timed
+MAX_ELEMENTS = 10**15  # per weight, and per sample of an activation
 
 
 class Input(Struct, frozen=True, kw_only=True):
@@ -70,7 +70,7 @@ def _output_shape(layer: Layer, inputs: list[Shape]) -> Shape:
     if not fewest <= len(inputs) <= most:
         expected = f"at least {fewest}" if len(inputs) < fewest else f"at most {most}"
         raise ShapeError(f"takes {expected} of 'inputs', not {len(inputs)}")
-    if any(len(x) < 2 for x in inputs):
+    if any(len(x) < layer.operator.min_rank for x in inputs):
         raise ShapeError("needs an axis after the batch")
     shape = layer.operator.shape(*inputs)
     if len(shape) > MAX_RANK or not 0 < prod(shape[1:]) <= MAX_ELEMENTS:

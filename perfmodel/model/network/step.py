@@ -5,6 +5,7 @@ from collections.abc import Container
 
 from msgspec import structs
 
+from perfmodel.gpuspecs.errors import InputError
 from perfmodel.model.network.backward import BackwardPass, update
 from perfmodel.model.network.forward import ForwardPass
 from perfmodel.model.network.graph import Layer, Network, infer_shapes
@@ -25,10 +26,16 @@ def _unused(name: str, taken: Container[str]) -> str:
 
 def _with_losses(network: Network, training: bool) -> Network:
     """In training every output ends in a loss; in inference none does."""
+    written = {layer.name for layer in network.layers if isinstance(layer.operator, Loss)}
+    for layer in network.layers:
+        if not written.isdisjoint(layer.inputs):
+            raise layer.error("reads a loss, which must be an output of the network")
     if not training:
-        layers = [layer for layer in network.layers if not isinstance(layer.operator, Loss)]
+        layers = [layer for layer in network.layers if layer.name not in written]
+        if not layers:
+            raise InputError(f"{network.name}: there is no layer to run in inference")
         return structs.replace(network, layers=tuple(layers))
-    outputs = [layer for layer in network.outputs if not isinstance(layer.operator, Loss)]
+    outputs = [layer for layer in network.outputs if layer.name not in written]
     taken = {x.name for x in network.inputs} | {layer.name for layer in network.layers}
     losses = tuple(
         Layer(

@@ -112,11 +112,13 @@ class Operator(Struct, frozen=True, kw_only=True):
     names: ClassVar[tuple[str, ...]] = ()
     """The name in results, then its aliases."""
     arity: ClassVar[tuple[int, int]] = (1, 1)
+    min_rank: ClassVar[int] = 2
     precision: ClassVar[Literal["product", "fp32", "input"]] = "input"
     """Autocast's list: products run narrow, some operators in fp32, the rest as their widest input."""
     reads_strided: ClassVar[bool] = False
     """Otherwise a permuted or sliced input is copied first."""
     moves_axes: ClassVar[bool] = False
+    """If so, later operators say nothing about the axes of the network's input."""
 
     def shape(self, *inputs: Shape) -> Shape:
         """The output's shape, or a ShapeError."""

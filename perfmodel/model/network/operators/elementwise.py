@@ -25,6 +25,7 @@ from perfmodel.model.settings import MAX_SIZE
 
 class Elementwise(Operator, frozen=True, kw_only=True):
     reads_strided = True
+    min_rank = 1
 
     inplace: bool = False
 
@@ -119,6 +120,7 @@ class Softplus(Activation, frozen=True, kw_only=True):
 
 class Prelu(Activation, frozen=True, kw_only=True):
     names, kernel = ("prelu",), "leaky_relu"
+    min_rank = 2
 
     num_parameters: Size = 1
     init: float = 0.25

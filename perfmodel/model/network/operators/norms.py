@@ -187,6 +187,7 @@ class Loss(Operator, frozen=True, kw_only=True):
     """One value per sample, from targets that the loss holds itself. Inference leaves it out."""
 
     precision = "fp32"
+    min_rank = 1
 
     def shape(self, *inputs: Shape) -> Shape:
         return inputs[0][:1]

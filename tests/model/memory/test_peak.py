@@ -1,0 +1,137 @@
+import csv
+import weakref
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec import structs
+
+from perfmodel.model.memory.peak import allocated_bytes, fits, lifetimes, peak_memory_bytes
+from perfmodel.model.network.catalogue import find_network
+from perfmodel.model.network.operators.elementwise import Relu
+from perfmodel.model.network.step import derive_step
+from perfmodel.model.settings import DTYPES, MODES, Settings
+from tests.model.network.nets import step
+
+ROW = (1, 1024)
+TENSOR = 4096  # bytes of a ROW
+INPLACE = {"op": "relu", "inplace": True}
+
+
+def peak(result):
+    return peak_memory_bytes(result, [0] * len(result.tasks))
+
+
+@pytest.mark.parametrize(
+    ("layers", "tensors"),
+    [
+        (["tanh"] * 4, [2, 3, 3, 3]),
+        (["tanh", INPLACE, "flatten", "dropout"], [2, 2, 2, 2]),
+        ([INPLACE], [2]),  # the caller's input is not overwritten
+        (["tanh", {"op": "residual", "layers": [INPLACE, "tanh"]}], [2, 3, 4, 4]),
+        (["tanh", {"op": "residual", "layers": ["flatten", INPLACE]}], [2, 2, 3, 4]),
+    ],
+)
+def test_activations_live_until_their_last_use(layers, tensors):
+    assert allocated_bytes(step(ROW, *layers)) == [count * TENSOR for count in tensors]
+
+
+def test_each_buffer_is_rounded_up():
+    assert peak(step((1, 3), {"op": "linear", "out_features": 2})) == 4 * 512
+
+
+def test_workspace_counts_only_while_its_task_runs():
+    result = step(ROW, "tanh", "tanh")
+    assert peak_memory_bytes(result, [TENSOR, 0]) == 3 * TENSOR
+    assert peak_memory_bytes(result, [TENSOR, 0.5]) == 3 * TENSOR + 512
+
+
+@pytest.mark.parametrize("dtype", ["fp32", "amp-bf16", "fp8"])
+@pytest.mark.parametrize(("optimizer", "copies"), [("sgd", 2), ("momentum", 3), ("adam", 4)])
+def test_the_update_holds_weights_gradients_and_state_in_fp32(dtype, optimizer, copies):
+    layer = {"op": "linear", "out_features": 1024, "bias": False, "repeat": 2}
+    result = step(ROW, layer, mode="training", optimizer=optimizer, dtype=dtype)
+    assert allocated_bytes(result)[-1] == pytest.approx(copies * 4 * result.params, abs=2 * TENSOR)
+
+
+@st.composite
+def graphs(draw):
+    layers = []
+    for i in range(draw(st.integers(1, 10))):
+        earlier = st.sampled_from(["input", *map(str, range(i))])
+        op = draw(
+            st.sampled_from(["relu", "silu", "dropout", "add", "mul", "flatten", "linear", "batch_norm"])
+        )
+        layer = {
+            "name": str(i),
+            "op": op,
+            "inputs": [draw(earlier) for _ in range(1 + (op in ("add", "mul")))],
+        }
+        if op == "linear":
+            layer["out_features"] = 128
+        elif op not in ("flatten", "batch_norm"):
+            layer["inplace"] = draw(st.booleans())
+        layers.append(layer)
+    return layers
+
+
+@given(graphs(), st.sampled_from(MODES), st.sampled_from(DTYPES))
+def test_on_any_graph_only_state_outlives_the_step_and_nothing_needed_is_overwritten(layers, mode, dtype):
+    result = step((2, 128), *layers, mode=mode, dtype=dtype)
+    spans, written, kept = lifetimes(result), set(), set()
+    state = ("weight", "optimizer_state", "constant", "input")
+    for index, task in enumerate(result.tasks):
+        assert all(i in written or result.buffers[i].role in state for i in task.reads)
+        assert all(spans[i][0] <= index <= spans[i][1] for i in task.reads + task.writes)
+        written.update(task.writes)
+        if task.pass_ == "forward":
+            assert kept.isdisjoint(task.writes)
+            backward = [other for other in result.tasks if other.name == task.name and other is not task]
+            kept.update(i for other in backward for i in other.reads)
+
+
+@pytest.mark.parametrize("name", ["resnet18", "mobilenet_v2", "vgg11"])
+def test_peak_against_the_storages_that_pytorch_holds(name):
+    torch = pytest.importorskip("torch")
+    from torch.utils._python_dispatch import TorchDispatchMode
+    from torch.utils._pytree import tree_leaves
+
+    from tests.model.network.twin import Twin
+
+    twin = Twin(find_network(name), 32, "meta")
+    tensors = [*twin.parameters, *twin.buffers, *twin.inputs.values()]
+    live, totals = weakref.WeakSet(tensor.untyped_storage() for tensor in tensors), []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **(kwargs or {}))
+            live.update(x.untyped_storage() for x in tree_leaves(result) if isinstance(x, torch.Tensor))
+            totals.append(sum(storage.nbytes() for storage in live))
+            return result
+
+    with Watch():
+        twin.forward().sum().backward()
+    ours = peak(derive_step(twin.network, Settings(batch=32, mode="forward_backward")))
+    assert ours == pytest.approx(max(totals), rel=0.01)
+
+
+def test_peak_against_monets_measurements(shared):
+    with (shared / "measurements" / "monet.network.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if find_network(row["net"]).zoo == row["zoo"]]
+    errors = {}
+    for row in rows:
+        net = find_network(row["net"])
+        # PyTorch 1.5's in-place ReLU6 saved its output, as ReLU does; today's saves a copy of its input.
+        layers = (
+            structs.replace(x, operator=Relu(inplace=True)) if x.op == "relu6" else x for x in net.layers
+        )
+        settings = Settings(batch=int(row["batch"]), mode=row["mode"])
+        ours = peak(derive_step(structs.replace(net, layers=tuple(layers)), settings))
+        errors[row["net"]] = ours / int(row["peak_memory_bytes"]) - 1
+    assert len(errors) >= 3 and max(map(abs, errors.values())) < 0.1, errors
+
+
+def test_fits_sets_bytes_against_bytes_and_leaves_room_for_the_runtime():
+    capacity = 40_960 << 20  # a "40 GB" A100
+    assert fits(2 * 20_500_000_000, capacity)
+    assert not fits(capacity - (600 << 20), capacity)

@@ -1,0 +1,154 @@
+"""Shapes, parameters, products and saved tensors against PyTorch."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from perfmodel.model.network.catalogue import find_network
+from perfmodel.model.network.operators import OPERATORS
+from perfmodel.model.network.step import derive_step
+from perfmodel.model.settings import Settings
+from tests.model.network.nets import counts, network, step
+from tests.model.network.test_counts import convolutions, pools, small
+
+torch = pytest.importorskip("torch")
+
+from tests.model.network.twin import Twin  # noqa: E402
+
+IMAGE, SEQUENCE = (2, 6, 8, 10), (2, 5, 12)
+ACTIVATIONS = [
+    "relu",
+    "relu6",
+    "hardtanh",
+    "leaky_relu",
+    "elu",
+    "selu",
+    "silu",
+    "mish",
+    "hardswish",
+    "hardsigmoid",
+]
+PLAIN = [
+    "gelu",
+    "sigmoid",
+    "tanh",
+    "softplus",
+    "prelu",
+    "softmax",
+    "log_softmax",
+    "dropout",
+    "identity",
+    "flatten",
+]
+PLAIN += ["batch_norm", "layer_norm", "global_avg_pool", "global_max_pool"]
+LAYERS = [
+    *({"op": op, "inplace": inplace} for op in ACTIVATIONS for inplace in (False, True)),
+    *({"op": op} for op in PLAIN),
+    *({"op": op, "inputs": ["before", "other"]} for op in ("add", "sub", "mul", "div", "concat")),
+    {"op": "conv", "out_channels": 12, "kernel_size": 3, "groups": "depthwise"},
+    {"op": "conv_transpose", "out_channels": 4, "kernel_size": 3},
+    {"op": "linear", "out_features": 7},
+    {"op": "max_pool", "kernel_size": 3, "dilation": 2},
+    {"op": "avg_pool", "kernel_size": [2, 3]},
+    {"op": "adaptive_avg_pool", "output_size": [3, 4]},
+    {"op": "adaptive_max_pool", "output_size": 3},
+    {"op": "group_norm", "num_groups": 3},
+    {"op": "layer_norm", "normalized_shape": [8, 10], "bias": False},
+    {"op": "upsample", "scale_factor": 1.5},
+    {"op": "upsample", "size": [9, 20], "mode": "bilinear"},
+    {"op": "mean", "dim": [-1, 1], "keepdim": True},
+    {"op": "reshape", "shape": [0, -1, 4]},
+    {"op": "reshape", "shape": [-1, 10]},
+    {"op": "permute", "dims": [0, 3, 1, 2]},
+    {"op": "transpose", "dim0": 1, "dim1": -1},
+    {"op": "squeeze", "dim": 1},
+    {"op": "unsqueeze", "dim": -1},
+    {"op": "narrow", "dim": 1, "start": -4, "length": 3},
+    {"op": "select", "dim": 2, "index": -1},
+    {"op": "pad", "pad": [1, 2, 0, 3]},
+]
+# On a CPU, PyTorch builds these from other operators, and so saves other tensors than on a GPU.
+COMPOSITES = [{"op": "rms_norm"}, {"op": "instance_norm"}, {"op": "lrn", "size": 3}]
+
+
+def after_two_layers(layer):
+    """The layer's inputs are fresh tensors that nothing else saves."""
+    before = [{"name": name, "op": "add", "other": 1, "inputs": "input"} for name in ("other", "before")]
+    return network(IMAGE, *before, layer, requires_grad=True)
+
+
+def check_shapes_and_parameters(net):
+    twin, result = Twin(net, net.batch), derive_step(net, Settings())
+    assert {task.name: task.output_shape for task in result.tasks} == twin.shapes
+    assert result.params == sum(weight.numel() for weight in twin.parameters)
+
+
+def saved_bytes(net, batch):
+    """What the forward pass leaves for the backward pass, the loss apart."""
+    result = derive_step(net, Settings(batch=batch, mode="forward_backward"))
+    names = {layer.name for layer in net.layers}
+    forward = [task for task in result.tasks if task.pass_ == "forward"]
+    backward = [task for task in result.tasks if task.pass_ != "forward" and task.name in names]
+    kept = {i for task in forward for i in task.reads + task.writes} & {
+        i for task in backward for i in task.reads
+    }
+    return sum(
+        result.buffers[i].size_bytes for i in kept if result.buffers[i].role in ("input", "activation")
+    )
+
+
+@pytest.mark.parametrize("layer", LAYERS + COMPOSITES, ids=str)
+def test_shapes_and_parameters(layer):
+    check_shapes_and_parameters(after_two_layers(layer))
+
+
+@pytest.mark.parametrize("layer", LAYERS, ids=str)
+def test_saved_tensors(layer):
+    net = after_two_layers(layer)
+    assert saved_bytes(net, net.batch) == Twin(net, net.batch).saved_bytes()
+
+
+def test_every_operator_is_compared_here_or_tested_on_its_own():
+    own = {"matmul", "embedding", "position_embedding", "rnn", "gru", "lstm", "attention", "contiguous"}
+    own |= {"scaled_dot_product_attention", "nll_loss", "cross_entropy", "mse_loss"}
+    assert {layer["op"] for layer in LAYERS + COMPOSITES} | own == set(OPERATORS)
+
+
+@given(convolutions("conv") | convolutions("conv_transpose") | pools())
+def test_sliding_windows(case):
+    check_shapes_and_parameters(network(*case))
+
+
+@given(st.sampled_from(["rnn", "gru", "lstm"]), small, small, st.booleans(), st.booleans())
+def test_recurrent_layers(op, hidden, depth, both, bias):
+    layer = {"op": op, "hidden_size": hidden, "num_layers": depth, "bidirectional": both, "bias": bias}
+    table = {"op": "embedding", "num_embeddings": 9, "embedding_dim": 4}
+    check_shapes_and_parameters(network((2, 5), table, layer))
+
+
+@pytest.mark.parametrize("bias", [False, True])
+@pytest.mark.parametrize("memory_width", [12, 7])
+def test_attention_has_the_parameters_of_multihead_attention(bias, memory_width):
+    layer = {"op": "attention", "num_heads": 3, "bias": bias, "inputs": ["x", "memory"]}
+    module = torch.nn.MultiheadAttention(12, 3, bias=bias, kdim=memory_width, vdim=memory_width)
+    output, params, _ = counts(step({"x": SEQUENCE, "memory": (2, 9, memory_width)}, layer))
+    assert (output, params) == (SEQUENCE, sum(weight.numel() for weight in module.parameters()))
+
+
+@pytest.mark.parametrize("name", ["alexnet", "vgg11", "resnet18", "resnet50", "mobilenet_v2", "googlenet"])
+def test_built_in_networks_save_what_autograd_saves(name):
+    net = find_network(name)
+    # PyTorch's response normalisation also keeps the padding around its squares.
+    tolerance = 0.01 if name == "googlenet" else 0
+    assert saved_bytes(net, 2) == pytest.approx(Twin(net, 2, "meta").saved_bytes(), rel=tolerance)
+
+
+def test_training_forms_the_products_that_autograd_does():
+    from torch.utils.flop_counter import FlopCounterMode
+
+    net = find_network("resnet18")
+    twin = Twin(net, 2, "meta")
+    with FlopCounterMode(display=False) as counter:
+        twin.forward().sum().backward()
+    result = derive_step(net, Settings(batch=2, mode="training"))
+    assert 2 * sum(task.macs for task in result.tasks) == counter.get_total_flops()
