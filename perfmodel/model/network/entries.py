@@ -32,6 +32,8 @@ class Entry(msgspec.Struct, frozen=True):
 
     def check_keys(self, known: Collection[str]) -> None:
         for key in self.values:
+            if key.endswith(")"):  # YAML splits Python's (3, 3) at the comma
+                raise self.error("lists go in square brackets, as in [3, 3]", key)
             if key not in known:
                 raise self.error(unknown_name("key", key, known), key)
 

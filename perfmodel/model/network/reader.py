@@ -88,7 +88,7 @@ def _block(name: str, definition: object, top: Entry) -> Block:
 def read_network(path: Path) -> Network:
     """The network in a file, with its blocks expanded. Shapes are checked when a step is derived."""
     section = read_yaml(path)
-    top = Entry(section, section, str(path))
+    top = Entry({key: value for key, value in section.items() if value is not None}, section, str(path))
     document = top.parse(_Document)
     try:
         dtype = Settings(dtype=document.dtype).dtype

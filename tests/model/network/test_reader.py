@@ -28,6 +28,7 @@ BAD_LAYERS = {
     "{op: conv, out_channels: 4}": "missing key kernel_size",
     f"{{{CONV}, stride: 1, Stride: 2}}": "'stride' is given twice",
     "{op: add, input: a, inputs: [a, a]}": "repeats 'inputs'",
+    "{op: max_pool, kernel_size: (3, 3)}": "square brackets",
     "{type: relu}": "needs an 'op'",
     "{name: A, op: relu}": "layer 'A'.*already in use",
     "{op: add, inputs: [a, aa]}": "unknown layer 'aa'; did you mean a",
@@ -132,6 +133,7 @@ def test_every_schema_survives_garbage_collection():
 def test_letter_case_exponents_and_pytorch_spellings():
     net = read("""
         Schema: 1
+        Description:
         DType: FP16
         Batch: 1e1
         Input: [3, 8, 8]
