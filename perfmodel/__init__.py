@@ -1,1 +1,46 @@
-"""Predicts how long a neural network takes on an NVIDIA GPU, and why."""
+"""Predicts how long a neural network takes on an NVIDIA GPU, and why.
+
+>>> import perfmodel as pm
+>>> pm.analyze("resnet50", gpu="v100", batch=32).total.time_us  # doctest: +SKIP
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from perfmodel.api.networks import analyze, explain, gpus, networks
+    from perfmodel.api.tables import calibrate, predict, score
+    from perfmodel.gpuspecs.catalogue import find_gpu
+    from perfmodel.gpuspecs.errors import InputError
+    from perfmodel.gpuspecs.gpu import Gpu
+    from perfmodel.model.network.catalogue import find_network
+    from perfmodel.model.network.graph import Network
+    from perfmodel.reports.result import Result
+
+__version__ = "0.1.0"
+__all__ = [
+    "Gpu", "InputError", "Network", "Result", "analyze", "calibrate", "explain",
+    "find_gpu", "find_network", "gpus", "networks", "predict", "score",
+]  # fmt: skip
+
+# Imported on first use, so that `--help` needs no numpy and `analyze` no pandas.
+_MODULES = {
+    **dict.fromkeys(("analyze", "explain", "gpus", "networks"), "api.networks"),
+    **dict.fromkeys(("calibrate", "predict", "score"), "api.tables"),
+    "find_gpu": "gpuspecs.catalogue",
+    "InputError": "gpuspecs.errors",
+    "Gpu": "gpuspecs.gpu",
+    "find_network": "model.network.catalogue",
+    "Network": "model.network.graph",
+    "Result": "reports.result",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'perfmodel' has no attribute {name!r}")
+    return getattr(import_module(f"perfmodel.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -38,7 +38,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=
     """By the labels that share them, then by constant."""
     ranges: dict[str, tuple[float, float]] = {}
     """The 10th and 90th percentiles of measured over predicted time; `ranges.py` makes the keys."""
-    measured: list[str] = []
+    measured: frozenset[str] = frozenset()
     """What the fit had measurements of, as `ranges.py` spells it."""
     corrections: dict[str, msgspec.Raw] = {}
     """Trees for each kind of problem, decoded only when that kind turns up."""
@@ -99,7 +99,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=
 
 
 def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
+    return msgspec.json.encode(value, order="deterministic").decode()
 
 
 def _decode(path: Path) -> Calibration:

@@ -52,7 +52,7 @@ class Constant(NamedTuple):
 
 
 CONSTANTS = {
-    "dram_share": Constant("hardware", 0.85, 0.4, 1.0, 0.2, "share of the pin bandwidth that DRAM delivers"),
+    "dram_share": Constant("hardware", 0.87, 0.4, 0.96, 0.2, "share of the pin bandwidth that DRAM delivers"),
     "l2_share": Constant("hardware", 1.0, 0.6, 2.0, 0.3, "L2 bandwidth over that of the GPU file"),
     "overboost": Constant("hardware", 1.08, 1.0, 1.25, 0.1, "real over rated boost clock, on GeForce boards"),
     "cuda_joules_per_flop": Constant("hardware", 16e-12, 4e-12, 80e-12, 0.5, "board energy per fp32 FLOP"),

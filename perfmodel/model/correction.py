@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perfmodel.gpuspecs.gpu import Array, Number
-from perfmodel.model.problems import Attention, Conv, Gemm, Pointwise, Problem
+from perfmodel.model.problems import Attention, Conv, Gemm, Pointwise, Problem, detail_of, labels_of
 from perfmodel.model.rows import round_up
 
 MAX_FACTOR = 2.0
@@ -68,7 +68,7 @@ def shape_features(problem: Problem) -> dict[str, Number]:
 
 def label_features(problem: Problem, stack: str, capability: str) -> dict[str, float]:
     """What holds for all rows of a batch. A label that is absent counts as 0."""
-    labels = {name: value for name, value in vars(problem).items() if isinstance(value, str | bool)}
+    labels = labels_of(problem)
     flags = [
         f"{name}={value}" for name, value in (labels | {"stack": stack, "capability": capability}).items()
     ]
@@ -77,8 +77,7 @@ def label_features(problem: Problem, stack: str, capability: str) -> dict[str, f
 
 def scope(problem: Problem, stack: str) -> str:
     """What must have been measured for the correction to apply."""
-    detail = problem.op if isinstance(problem, Pointwise) else getattr(problem, "pass_", "forward")
-    return f"{stack} {problem.dtype} {detail}"
+    return f"{stack} {problem.dtype} {detail_of(problem)}"
 
 
 class Trees(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):

@@ -11,6 +11,55 @@ from perfmodel.model.kernels.target import Pipe
 
 RESOURCES = ("compute", "l1", "shared", "l2", "dram", "latency", "launch")
 
+# time_kernel in symbols, for `explain`. A test evaluates each against the code.
+TIME_FORMULAS = (
+    ("boost", "1 + (overboost - 1) * exceeds_boost", "real over rated clock"),
+    ("load", "blocks * together / sms", "blocks per SM"),
+    ("busiest", "waves(load, wave_share)", "blocks on the busiest SM"),
+    ("rounds", "waves(load / resident, wave_share)", "sets of resident blocks"),
+    (
+        "slots",
+        "flops + staging_flops * staged + finishing_flops * finished",
+        "a block's issue slots, in FLOP",
+    ),
+    ("block_s", "slots / (flops_per_clock * pipe_clock_hz * boost * efficiency)", "a block on a full SM"),
+    ("throttle", "", "above 1, the power limit slows a busy pipe by this factor"),
+    (
+        "compute",
+        "max(busiest * (block_s + block_cycles / (clock_hz * boost)), load * block_s * efficiency * throttle)",
+        "arithmetic",
+    ),
+    ("l1", "busiest / blocks * l1_bytes / (l1_bytes_per_clock * clock_hz * boost)", "L1 bandwidth"),
+    (
+        "shared",
+        "busiest / blocks * shared_bytes / (shared_bytes_per_clock * clock_hz * boost)",
+        "shared memory",
+    ),
+    (
+        "l2",
+        "together * l2_bytes / (l2_bytes_per_clock * clock_hz * boost * l2_share * bandwidth_share)",
+        "L2 bandwidth",
+    ),
+    ("dram", "together * dram_bytes / (dram_bytes_per_s * dram_share * bandwidth_share)", "DRAM bandwidth"),
+    (
+        "load_cycles",
+        "l2_latency_cycles + miss_share * max(dram_latency_cycles - l2_latency_cycles, 0)",
+        "one load",
+    ),
+    (
+        "latency",
+        "rounds * ((steps * exposure * load_cycles + ramp_cycles) / (clock_hz * boost)"
+        " + block_s * serial_share * schedulers / warps)",
+        "what blocks wait for, however idle the GPU",
+    ),
+    ("launch", "launch_gap_s + reduction_s * min(reduction_bytes, 1)", "the fixed cost"),
+    (
+        "total",
+        "launches / together * (norm(overlap, max(compute, l1, shared), max(l2, dram), latency) + launch)",
+        "the kernel's time",
+    ),
+)
+
 
 class Rates(NamedTuple):
     """What a GPU offers a kernel on one of its pipes."""
@@ -60,7 +109,10 @@ class KernelTimes(NamedTuple):
     floor: Array
     """Of all launches, at the sustained peak of arithmetic and the pin bandwidth of DRAM."""
     # The steps on the way, for `explain`.
-    clock_hz: Number
+    boost: Number
+    together: Number
+    load: Number
+    block_s: Number
     busiest: Array
     rounds: Array
     slots: Number
@@ -124,7 +176,7 @@ def time_kernel(work: Work, rates: Rates, c: KernelConstants) -> KernelTimes:
     )
     return KernelTimes(
         compute, l1, shared, l2, dram, latency, launch, turns, turns * (running + launch), work.launches * floor,
-        clock_hz, busiest, rounds, slots, throttle, load_cycles,
+        boost, together, blocks_per_sm, block_s, busiest, rounds, slots, throttle, load_cycles,
     )  # fmt: skip
 
 

@@ -4,7 +4,7 @@ Text and flag fields hold for the whole record. Numeric fields are one value or 
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from perfmodel.gpuspecs.gpu import Number
 
@@ -108,3 +108,13 @@ class Pointwise:
 
 
 Problem = Gemm | Conv | Rnn | Attention | Pointwise
+
+
+def labels_of(problem: Problem) -> dict[str, Any]:
+    """The text and flag fields."""
+    return {name: value for name, value in vars(problem).items() if isinstance(value, str | bool)}
+
+
+def detail_of(problem: Problem) -> str:
+    """The operator or the pass."""
+    return problem.op if isinstance(problem, Pointwise) else getattr(problem, "pass_", "forward")

@@ -1,14 +1,14 @@
 """The schema of measurement tables: from columns to the library calls that their rows describe."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from perfmodel.gpuspecs.catalogue import find_gpu
-from perfmodel.gpuspecs.errors import InputError, unknown_name
+from perfmodel.gpuspecs.errors import InputError, one_of
 from perfmodel.gpuspecs.gpu import Array, Gpu
 from perfmodel.model.estimate import TIMINGS, Calls
 from perfmodel.model.kernels.conv.algorithms import NAMES as CONV_ALGORITHMS
@@ -61,6 +61,8 @@ KINDS = {
     "collective": Kind(("op", "gpus", "bytes"), {}, ("op",)),
     "network": Kind(("net",), {}, ("net",)),
 }
+OUTCOMES = ("time_us", "l1_bytes", "shared_bytes", "l2_bytes", "dram_bytes", "peak_memory_bytes")
+MEASURED_COLUMNS = (*OUTCOMES, "clock_mhz")
 SHARED_LABELS = ("gpu", "stack", "timing", "dtype", "math", "tile", "residency")
 
 
@@ -77,16 +79,6 @@ def table_kind(columns: Iterable[str]) -> str:
             f"the columns fit no kind of table; as a {nearest} table it lacks {', '.join(missing[nearest])}"
         )
     return nearest
-
-
-def choice(what: str, value: str, known: Iterable[str], default: str | None = None) -> str:
-    """`value` as one of the `known` names, in any letter case."""
-    name = value.strip().lower() or default
-    if name is None:
-        raise InputError(f"{what} is empty")
-    if name != default and name not in known:
-        raise InputError(unknown_name(what, value, known))
-    return name
 
 
 def parse_tile(text: str) -> tuple[int, int] | None:
@@ -127,54 +119,71 @@ def check_sizes(kind: str, sizes: dict[str, Array]) -> Iterator[tuple[NDArray[np
 
 def _problem(kind: str, dtype: str, labels: dict[str, str], sizes: dict[str, Any]) -> Problem:
     def flag(name: str) -> bool:
-        return TRUTH[choice(name, labels[name], TRUTH, "0")]
+        return TRUTH[one_of(name, labels[name], TRUTH, "0")]
 
     def pass_(known: Iterable[str]) -> str:
-        return choice("pass", labels["pass"].lower().replace("weights", "filter"), known, "forward")
+        return one_of("pass", labels["pass"].lower().replace("weights", "filter"), known, "forward")
 
     if kind == "gemm":
         return Gemm(dtype=dtype, trans_a=flag("trans_a"), trans_b=flag("trans_b"), bias=flag("bias"), **sizes)
     if kind == "conv":
         p, q = _conv_outputs(sizes)
-        layout = choice("layout", labels["layout"], ("nchw", "nhwc", "chwn"), "nchw")
+        layout = one_of("layout", labels["layout"], ("nchw", "nhwc", "chwn"), "nchw")
         shape = {name: size for name, size in sizes.items() if not name.startswith("pad")}
         return Conv(dtype=dtype, pass_=pass_(PASSES), layout=layout, bias=flag("bias"), p=p, q=q, **shape)
     if kind == "rnn":
-        return Rnn(dtype=dtype, pass_=pass_(PASSES), cell=choice("cell", labels["cell"], GATES), **sizes)
+        return Rnn(dtype=dtype, pass_=pass_(PASSES), cell=one_of("cell", labels["cell"], GATES), **sizes)
     if kind == "attention":
         return Attention(dtype=dtype, pass_=pass_(("forward", "backward")), causal=flag("causal"), **sizes)
     if kind == "pointwise":
-        return Pointwise(dtype=dtype, op=choice("op", labels["op"], OPS), **sizes)
+        return Pointwise(dtype=dtype, op=one_of("op", labels["op"], OPS), **sizes)
     raise InputError(f"{kind} rows are not modelled")
 
 
+class TableOptions(NamedTuple):
+    """What the user says of a whole table."""
+
+    gpu: Gpu | None = None
+    """Stands for the rows that name no GPU, or that name this one's id."""
+    set: Mapping[str, ArrayLike] | None = None
+    """A what-if on every row's GPU."""
+    stack: str = ""
+    """For the rows that name none."""
+    algorithm: str = ""
+    """For the convolutions that force none."""
+    workspace_bytes: float = np.inf
+
+    def gpu_for(self, name: str) -> Gpu:
+        if not name and self.gpu is None:
+            raise InputError("no GPU: fill the gpu column or give --gpu")
+        return self.gpu if self.gpu and name.lower() in ("", self.gpu.id.lower()) else find_gpu(name)
+
+
 def table_calls(
-    kind: str,
-    labels: dict[str, str],
-    sizes: dict[str, Array],
-    clock_mhz: Array | None = None,
-    gpu_named: Callable[[str], Gpu] = find_gpu,
+    kind: str, labels: dict[str, str], sizes: dict[str, Array], clock_mhz: Array | None, options: TableOptions
 ) -> Calls:
     """The calls of rows that share their labels and whose sizes are checked."""
-    if not labels["gpu"]:
-        raise InputError("no GPU: fill the gpu column or give --gpu")
-    gpu = gpu_named(labels["gpu"])
+    gpu = options.gpu_for(labels["gpu"])
     if clock_mhz is not None:
         gpu = gpu.at_clock(clock_mhz * 1e6)
-    stack = find_stack(labels["stack"], gpu.compute_capability)
-    timing = choice("timing", labels["timing"], TIMINGS, "")
-    math = choice("math", labels["math"], ("cuda", "tensor"), "")
-    dtype = choice("dtype", labels["dtype"], ELEMENT_BYTES, "fp32")
+    if options.set:
+        gpu = gpu.replace(**options.set)
+    stack = find_stack(labels["stack"] or options.stack, gpu.compute_capability)
+    timing = one_of("timing", labels["timing"], TIMINGS, "")
+    math = one_of("math", labels["math"], ("cuda", "tensor"), "")
+    dtype = one_of("dtype", labels["dtype"], ELEMENT_BYTES, "fp32")
     usual = {"": "cold", "kernel": stack.kernel_residency}.get(timing, "warm")
-    residency = choice("residency", labels["residency"], RESIDENCIES, usual)
+    residency = one_of("residency", labels["residency"], RESIDENCIES, usual)
     target = Target(
         gpu=gpu,
         stack=stack,
         residency=Residency(residency, stack.operand_sets.get(kind, 1)),
         tensor_cores=math != "cuda",
-        fp16_accumulator=choice("accumulator", labels.get("accumulator", ""), ELEMENT_BYTES, "fp32")
+        fp16_accumulator=one_of("accumulator", labels.get("accumulator", ""), ELEMENT_BYTES, "fp32")
         == "fp16",
-        algorithm=choice("algo", labels.get("algo", ""), CONV_ALGORITHMS, ""),
+        algorithm=one_of("algo", labels.get("algo", ""), CONV_ALGORITHMS, "")
+        or options.algorithm * (kind == "conv"),
+        workspace_bytes=options.workspace_bytes if kind == "conv" else np.inf,
         tile=parse_tile(labels["tile"]),
     )
     problem = _problem(kind, "tf32" if (dtype, math) == ("fp32", "tensor") else dtype, labels, sizes)

@@ -1,17 +1,24 @@
 """Splits a DataFrame of shapes into batches of calls that one pass through the model can time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from perfmodel.gpuspecs.catalogue import find_gpu
 from perfmodel.gpuspecs.errors import InputError
-from perfmodel.gpuspecs.gpu import Array, Gpu
+from perfmodel.gpuspecs.gpu import Array
 from perfmodel.model.rows import Indices, chunks
-from perfmodel.model.table import KINDS, SHARED_LABELS, Batch, check_sizes, table_calls, table_kind
+from perfmodel.model.table import (
+    KINDS,
+    SHARED_LABELS,
+    Batch,
+    TableOptions,
+    check_sizes,
+    table_calls,
+    table_kind,
+)
 
 CHUNK_ROWS = 8192  # keeps candidates x rows within the CPU's cache, and memory flat
 CLOCK_MHZ = (50, 20_000)
@@ -64,7 +71,7 @@ def _groups(columns: list[Indices], rows: Indices) -> Iterator[Indices]:
     return (group for group in np.split(rows[order], np.flatnonzero(np.diff(key[order])) + 1) if len(group))
 
 
-def split_table(frame: pd.DataFrame, gpu_named: Callable[[str], Gpu] = find_gpu) -> Batches:
+def split_table(frame: pd.DataFrame, options: TableOptions) -> Batches:
     """`frame` has lower-case column names."""
     kind = table_kind(frame.columns)
     sizes = {name: numbers(frame, name) for name in KINDS[kind].sizes}
@@ -90,7 +97,7 @@ def split_table(frame: pd.DataFrame, gpu_named: Callable[[str], Gpu] = find_gpu)
             for rows in (group[chunk] for chunk in chunks(len(group), CHUNK_ROWS)):
                 own_sizes = {name: values[rows] for name, values in sizes.items()}
                 clock = clock_mhz[rows] if pinned[rows[0]] else None
-                batches.append(Batch(rows, table_calls(kind, shared, own_sizes, clock, gpu_named)))
+                batches.append(Batch(rows, table_calls(kind, shared, own_sizes, clock, options)))
         except InputError as error:
             errors[group] = str(error)
     return Batches(kind, batches, errors)

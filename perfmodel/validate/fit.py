@@ -23,6 +23,7 @@ from perfmodel.validate.samples import Samples
 Levels = dict[str, dict[tuple[str, ...], float]]
 ROUNDS, STEPS_PER_ROUND = 12, 2
 NOISE = 0.03  # log errors beyond this count linearly
+FULL_WEIGHT_ROWS, MAX_WEIGHT = 2500, 1.5
 NUDGE = 1e-4
 SMALLEST_FACTOR = 0.002  # smaller ones are left out of the file
 _KERNEL_COUNT = len(KernelConstants._fields)
@@ -205,6 +206,13 @@ def _with_factors(base: Calibration, unknowns: _Unknowns, factors: Array) -> Cal
         own = table.setdefault(key, {})
         own[name] = round(own.get(name, 0.0) + float(factors[index]), 3)
     return msgspec.structs.replace(base, log_factors=table)
+
+
+def row_weights(samples: Samples) -> Array:
+    """A large table repeats its own quirks, so its rows count for less."""
+    sizes = samples.rows.groupby("table").table.transform("size").to_numpy()
+    weights: Array = np.minimum(np.sqrt(FULL_WEIGHT_ROWS / sizes), MAX_WEIGHT)
+    return weights
 
 
 def fit_factors(

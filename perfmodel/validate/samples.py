@@ -1,19 +1,20 @@
 """Measured rows, lowered once, with what a fit and its cross-validation need to know of each."""
 
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from perfmodel.gpuspecs.catalogue import find_gpu
-from perfmodel.gpuspecs.gpu import Array, Gpu
+from perfmodel.gpuspecs.errors import InputError
+from perfmodel.gpuspecs.gpu import Array
 from perfmodel.model.calibration import Calibration
 from perfmodel.model.estimate import Calls, estimate
 from perfmodel.model.kernels.kernel import Plan
 from perfmodel.model.kernels.lower import lower
-from perfmodel.model.rows import Indices
+from perfmodel.model.rows import Indices, take
+from perfmodel.model.table import TableOptions
 from perfmodel.validate.batches import numbers, split_table
 
 # What makes two rows the same shape. Batch size, pass and GPU do not count, so that no fold sees its twin.
@@ -34,7 +35,7 @@ class LoweredBatch(NamedTuple):
 
 class Samples(NamedTuple):
     rows: pd.DataFrame
-    """table, line (from 0), kind, gpu, shape (a hash) and time_s."""
+    """table, line (from 0), kind, gpu, architecture, shape (a hash) and time_s."""
     batches: list[LoweredBatch]
 
     def predict(self, calibration: Calibration) -> Array:
@@ -54,29 +55,32 @@ def _shape_hashes(calls: Calls) -> list[int]:
     ]
 
 
-def collect_samples(
-    tables: Mapping[str, pd.DataFrame], gpu_named: Callable[[str], Gpu] = find_gpu
-) -> Samples:
+def collect_samples(tables: Mapping[str, pd.DataFrame], options: TableOptions) -> Samples:
     """Every row of a kernel table that has a time and that the model can predict."""
     parts, batches, count = [], [], 0
     for name, frame in tables.items():
         time_us = numbers(frame, "time_us")
         lines = np.flatnonzero(np.isfinite(time_us) & (time_us > 0))
-        for rows, calls in split_table(frame.iloc[lines], gpu_named).batches:
+        for rows, calls in split_table(frame.iloc[lines], options).batches:
             plans = list(lower(calls.problem, calls.target, calls.count))
+            covered = np.unique(np.concatenate([rows[:0], *(plan.rows for plan in plans)]))
+            if not len(covered):
+                continue
+            if len(covered) < calls.count:
+                rows, calls = rows[covered], take(calls, covered)._replace(count=len(covered))
+                plans = list(lower(calls.problem, calls.target, calls.count))
             batches.append(LoweredBatch(np.arange(count, count + calls.count), calls, plans))
             count += calls.count
-            covered = np.zeros(calls.count, bool)
-            for plan in plans:
-                covered[plan.rows] = True
             part = {
                 "table": name,
                 "line": lines[rows],
                 "kind": calls.problem.kind,
                 "gpu": calls.target.gpu.id,
+                "architecture": calls.target.gpu.architecture,
                 "shape": _shape_hashes(calls),
                 "time_s": time_us[lines[rows]] * 1e-6,
-                "covered": covered,
             }
             parts.append(pd.DataFrame(part))
-    return Samples(pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(), batches)
+    if not parts:
+        raise InputError("no row has both a time_us and a kernel shape that the model can predict")
+    return Samples(pd.concat(parts, ignore_index=True), batches)

@@ -29,6 +29,16 @@ TENSORS = {"forward": 2, "backward": 4}  # of the queries' size, and as many of 
 FUSED_DTYPES = ("fp16", "bf16", "fp8")
 MAX_FUSED_HEAD_DIM = 256
 
+FORMULAS = (
+    ("tiles", "", "of queries, over all sequences and heads"),
+    ("blocks", "tiles * split", "the grid"),
+    ("keys", "", "that a block visits on average, in whole tiles"),
+    ("resident", "", "blocks per SM, by the occupancy rules"),
+    ("flops", "2 * products * bm * keys * head_dim", "per block, padding included"),
+    ("l2_bytes", "queries + streamed + 2 * partials", "each block streams its head's keys and values"),
+    ("dram_bytes", "(queries + key_size) * miss + lost", "each tensor once, if a head fits the L2"),
+)
+
 
 def _key_steps(attention: Attention, tile_queries: Number, tile_keys: Number) -> tuple[Array, Array]:
     """The mean and the largest number of key tiles that a block visits. Diagonal tiles count whole."""
@@ -90,7 +100,7 @@ def _fused_kernel(attention: Attention, phase: str, pipe: Pipe, target: Target) 
         "miss": miss, "lost": lost_bytes, "registers": REGISTERS, "block_shared": block_shared,
     }  # fmt: skip
     labels = Labels(f"attention_{phase}", attention.pass_, library, attention.dtype)
-    return Kernel("fused_attention", labels, pipe, work, terms)
+    return Kernel("fused_attention", labels, pipe, work, terms, FORMULAS)
 
 
 def _fuses(attention: Attention, target: Target) -> Mask:

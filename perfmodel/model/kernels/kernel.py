@@ -8,6 +8,8 @@ from perfmodel.model.kernels.target import Pipe, Target
 from perfmodel.model.rows import Indices, Mask
 
 P = TypeVar("P")
+Formula = tuple[str, str, str]
+"""A symbol, its formula (empty if it is given) and its meaning. A test evaluates each against the code."""
 
 
 class Traffic(NamedTuple):
@@ -64,6 +66,7 @@ class Kernel(NamedTuple):
     work: Work
     terms: dict[str, Number]
     """The steps from shape to work, by symbol, for `explain`."""
+    formulas: tuple[Formula, ...]
 
     def repeated(self, launches: Number, independent: Number = 1) -> "Kernel":
         work = self.work._replace(

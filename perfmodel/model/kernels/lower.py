@@ -21,6 +21,11 @@ ALGORITHMS: Mapping[str, Sequence[Algorithm[Any]]] = {
 }
 
 
+def can_force(problem: Problem, target: Target) -> bool:
+    """Whether the target's forced algorithm applies to a single problem, within its workspace."""
+    return any(np.all(plan.workspace_bytes <= target.workspace_bytes) for plan in lower(problem, target, 1))
+
+
 def lower(problem: Problem, target: Target, count: int) -> Iterator[Plan]:
     """Each algorithm sees only those of the `count` rows that it applies to."""
     varies = row_count(target) > 1

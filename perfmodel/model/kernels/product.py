@@ -26,6 +26,32 @@ WHOLE_K = (0.0,)
 MIN_STEPS_PER_SPLIT = 4
 MIN_L1_BYTES = 8 << 10  # what shared memory always leaves of the pool, or the texture cache
 
+FORMULAS = (
+    ("m", "", "rows of the product"),
+    ("n", "", "its columns"),
+    ("k", "", "its inner dimension"),
+    ("rows", "ceil(m / bm)", "tiles down"),
+    ("cols", "ceil(n / bn)", "tiles across"),
+    ("blocks", "rows * cols * batch * split", "the grid"),
+    ("steps", "ceil(ceil(k / bk) / split)", "of a block's main loop"),
+    ("warps", "", "per block"),
+    ("registers", "", "per thread"),
+    ("block_shared", "", "bytes of shared memory per block"),
+    ("resident", "", "blocks per SM, by the occupancy rules"),
+    ("flops", "per_mac * bm * bn * bk * steps", "per block, padding included"),
+    ("staged", "(bm + bn) * bk * steps", "elements that a block loads"),
+    ("a_loaded", "e * batch * m * k * a_filled * cols", "each column of tiles loads all of A"),
+    ("b_loaded", "e * batch * n * k * b_filled * ceil(rows / cluster)", "and each row all of B"),
+    ("l1_bytes", "a_loaded * a_inflation + b_loaded * b_inflation + stored", "what warps request"),
+    ("shared_bytes", "blocks * (steps * bk * (step_bytes + fragments) + 2 * e * bm * bn)", "staged and read"),
+    ("l2_bytes", "a_loaded * a_l2 + b_loaded * b_l2 + stored + partials", "distinct within a block"),
+    (
+        "dram_bytes",
+        "a_size * (a_passes - 1 + a_miss) + b_size * (b_passes - 1 + miss) + c_size * miss + spilled",
+        "distinct among co-running blocks, and not in the L2",
+    ),
+)
+
 
 class Product(NamedTuple):
     """`batch` products of m x k by k x n. A is the operand that the kernel before has just written."""
@@ -173,5 +199,6 @@ def tiled_product(
         "a_l2": a_l2, "b_l2": b_l2, "partials": partial_bytes, "spilled": spilled_bytes,
         "a_size": a_bytes, "b_size": b_bytes, "c_size": output_bytes, "a_passes": a_passes,
         "b_passes": b_passes, "a_miss": a_miss, "miss": miss, "cluster": tile.cluster,
+        "a_filled": product.filled[0], "b_filled": product.filled[1], "per_mac": product.flops_per_mac,
     }  # fmt: skip
-    return Kernel(name, labels, pipe, work, terms)
+    return Kernel(name, labels, pipe, work, terms, FORMULAS)

@@ -14,6 +14,15 @@ BLOCK_WARPS = 8
 BLOCK_THREADS = BLOCK_WARPS * WARP_THREADS
 ITEMS_PER_THREAD = 4
 
+FORMULAS = (
+    ("blocks", "ceil(items / block_items)", "the grid"),
+    ("resident", "", "blocks per SM"),
+    ("steps", "", "loads that a thread waits for in turn"),
+    ("l1_bytes", "(read + repeated) * requests + written", "what warps request"),
+    ("l2_bytes", "read + repeated * past_l1 + written", "later passes may hit the L1"),
+    ("dram_bytes", "missed + repeated * past_l1 * past_l2 + written * miss", "what is not in the L2"),
+)
+
 
 class Stream(NamedTuple):
     items: Number
@@ -74,4 +83,4 @@ def streaming_kernel(name: str, stream: Stream, labels: Labels, target: Target) 
         "written": stream.written_bytes, "requests": stream.requests, "repeated": repeated_bytes,
         "past_l1": past_l1, "past_l2": past_l2, "missed": missed_bytes, "miss": miss,
     }  # fmt: skip
-    return Kernel(name, labels, target.float_pipe(labels.dtype), work, terms)
+    return Kernel(name, labels, target.float_pipe(labels.dtype), work, terms, FORMULAS)

@@ -112,7 +112,7 @@ def precomputed_implicit(conv: Conv, target: Target, shape: str, pipe: Pipe) -> 
     kernel = tiled_product("implicit_gemm", product, choices, labels, pipe, target)
     pixels = conv.o * conv.p * conv.q
     table_bytes = INDEX_BYTES_PER_PIXEL * pixels + INDEX_HEADER_BYTES
-    table = transform("index_table", "transpose", Stream(pixels, 0, table_bytes), conv, target)
+    table = transform("index_table", "index_table", Stream(pixels, 0, table_bytes), conv, target)
     return Lowered([table, kernel], table_bytes)
 
 

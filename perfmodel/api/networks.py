@@ -1,0 +1,93 @@
+"""Analysing a network."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from perfmodel.api.options import (
+    CalibrationLike,
+    WhatIf,
+    algorithm_name,
+    calibration_in_force,
+    stack_name,
+    workspace_bytes,
+)
+from perfmodel.gpuspecs.catalogue import GpuLike, find_gpu
+from perfmodel.gpuspecs.errors import InputError
+from perfmodel.model.analysis import Setup, analyse
+from perfmodel.model.network.catalogue import find_network
+from perfmodel.model.network.graph import Network
+from perfmodel.model.rows import row_count
+from perfmodel.model.settings import Settings
+from perfmodel.model.stack import find_stack
+from perfmodel.reports.result import Explanation, Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+NetworkLike = str | os.PathLike[str] | Network
+
+
+def analyze(
+    net: NetworkLike,
+    gpu: GpuLike,
+    *,
+    batch: int | None = None,
+    dtype: str | None = None,
+    mode: str = "inference",
+    optimizer: str = "sgd",
+    layout: str = "nchw",
+    resolution: int | None = None,
+    seq_len: int | None = None,
+    set: WhatIf = None,
+    stack: str | None = None,
+    algorithm: str | None = None,
+    workspace: str | float | None = None,
+    calibration: CalibrationLike = None,
+    correction: bool = True,
+) -> Result:
+    """The time, traffic and bottleneck of each layer of `net` on `gpu`. The options are those of the command."""
+    settings = Settings(
+        batch=batch,
+        dtype=dtype,
+        mode=mode,
+        optimizer=optimizer,
+        layout=layout,
+        resolution=resolution,
+        seq_len=seq_len,
+    )
+    board = find_gpu(gpu).replace(**set) if set else find_gpu(gpu)
+    if row_count(board) > 1:
+        raise InputError("analyze takes one value for each GPU field, not several")
+    setup = Setup(
+        board,
+        find_stack(stack_name(stack), board.compute_capability),
+        calibration_in_force(calibration, correction),
+        algorithm_name(algorithm),
+        workspace_bytes(workspace),
+    )
+    return Result(analyse(find_network(net), settings, setup))
+
+
+def explain(
+    net: NetworkLike, layer: str, gpu: GpuLike, *, pass_: str | None = None, **options: Any
+) -> Explanation:
+    """The derivation of one layer's time, under the options of `analyze`."""
+    return analyze(net, gpu, **options).explain(layer, pass_)
+
+
+def gpus() -> "pd.DataFrame":
+    """The built-in GPUs."""
+    import pandas as pd
+
+    from perfmodel.reports.catalogues import gpu_records
+
+    return pd.DataFrame(gpu_records())
+
+
+def networks() -> "pd.DataFrame":
+    """The built-in networks."""
+    import pandas as pd
+
+    from perfmodel.reports.catalogues import network_records
+
+    return pd.DataFrame(network_records())

@@ -1,0 +1,42 @@
+"""Options that several functions share, from what users type to what the model takes."""
+
+import os
+import re
+from collections.abc import Mapping
+
+from numpy.typing import ArrayLike
+
+from perfmodel.gpuspecs.errors import InputError, one_of
+from perfmodel.model.calibration import Calibration, find_calibration
+from perfmodel.model.kernels.conv.algorithms import NAMES as ALGORITHMS
+from perfmodel.model.stack import check_stack
+
+CalibrationLike = str | os.PathLike[str] | Calibration | None
+WhatIf = Mapping[str, ArrayLike] | None
+_UNITS = {"": 1, "b": 1} | {
+    f"{prefix}{end}": 1024**power for power, prefix in enumerate("kmgt", 1) for end in ("", "b", "ib")
+}
+
+
+def workspace_bytes(workspace: str | float | None) -> float | None:
+    """Bytes, or text such as 512MiB. As in frameworks' own settings, MB and GB are binary too."""
+    if workspace is None:
+        return None
+    match = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d\d?)?)\s*([a-z]*)", str(workspace).strip().lower())
+    if not match or match[2] not in _UNITS:
+        raise InputError(f"workspace: cannot read {workspace!r}; give bytes, or a size such as 512MiB")
+    return float(match[1]) * _UNITS[match[2]]
+
+
+def algorithm_name(algorithm: str | None) -> str:
+    return one_of("algorithm", (algorithm or "").replace("-", "_"), ALGORITHMS, "")
+
+
+def stack_name(stack: str | None) -> str:
+    check_stack(stack or "")
+    return stack or ""
+
+
+def calibration_in_force(calibration: CalibrationLike, correction: bool) -> Calibration:
+    found = find_calibration(calibration)
+    return found if correction else found.uncorrected()

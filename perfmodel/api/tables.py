@@ -1,0 +1,87 @@
+"""Predicting, scoring and fitting tables of shapes."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from perfmodel.api.options import (
+    CalibrationLike,
+    WhatIf,
+    algorithm_name,
+    calibration_in_force,
+    stack_name,
+    workspace_bytes,
+)
+from perfmodel.gpuspecs.catalogue import GpuLike, find_gpu
+from perfmodel.gpuspecs.errors import InputError
+from perfmodel.model.calibration import find_calibration
+from perfmodel.model.rows import row_count
+from perfmodel.model.table import TableOptions
+from perfmodel.validate.csvfile import TableLike, read_table, read_tables
+from perfmodel.validate.predict import predict_table
+
+if TYPE_CHECKING:
+    from perfmodel.validate.calibrate import Fitted
+
+Tables = TableLike | Iterable[TableLike]
+
+
+def _options(
+    gpu: GpuLike | None = None,
+    set: WhatIf = None,
+    stack: str | None = None,
+    algorithm: str | None = None,
+    workspace: str | float | None = None,
+) -> TableOptions:
+    board, limit = None if gpu is None else find_gpu(gpu), workspace_bytes(workspace)
+    # Trying the what-if here makes a bad one a single error, not one on every row.
+    if row_count((board or find_gpu("v100")).replace(**set or {})) > 1:
+        raise InputError("a table takes one value for each GPU field, not several")
+    return TableOptions(
+        board, set, stack_name(stack), algorithm_name(algorithm), math.inf if limit is None else limit
+    )
+
+
+def predict(
+    shapes: TableLike, *, calibration: CalibrationLike = None, correction: bool = True, **options: Any
+) -> pd.DataFrame:
+    """The rows of `shapes`, in order, with their predictions.
+
+    `options` are `gpu`, `stack` and `algorithm`, for the rows that name none, and `set` and `workspace`.
+    """
+    return predict_table(
+        read_table(shapes), _options(**options), calibration_in_force(calibration, correction)
+    )
+
+
+def score(
+    tables: Tables = (), *, calibration: CalibrationLike = None, correction: bool = True, **options: Any
+) -> pd.DataFrame:
+    """What the command `validate` prints: errors against measured `tables`, or with none the built-in checks."""
+    from perfmodel.validate.checks import built_in_checks
+    from perfmodel.validate.scores import score_tables
+
+    found, in_force = read_tables(tables), calibration_in_force(calibration, correction)
+    return score_tables(found, _options(**options), in_force) if found else built_in_checks(in_force)
+
+
+def calibrate(
+    tables: Tables,
+    *,
+    gpu: GpuLike | None = None,
+    stack: str | None = None,
+    calibration: CalibrationLike = None,
+    from_scratch: bool = False,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> "Fitted":
+    """Adapts `calibration` to the GPUs of the measured `tables`, or fits and cross-validates a whole new one."""
+    from perfmodel.validate import calibrate as fitting
+
+    found, options = read_tables(tables), _options(gpu=gpu, stack=stack)
+    if from_scratch and calibration is not None:
+        raise InputError("a fit from scratch starts from no calibration")
+    if from_scratch:
+        return fitting.from_scratch(found, options, progress)
+    return fitting.adapt(found, options, find_calibration(calibration), progress)

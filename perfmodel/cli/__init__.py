@@ -1,0 +1,36 @@
+"""The `perfmodel` command. Commands import the model only when they run, so that `--help` is instant."""
+
+from typing import Any
+
+import click
+
+from perfmodel import __version__
+from perfmodel.cli import catalogues, networks, tables
+from perfmodel.gpuspecs.errors import InputError
+
+BAD_INPUT = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            click.echo(f"error: {error}", err=True)
+            ctx.exit(BAD_INPUT)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[
+        networks.analyze, networks.explain, catalogues.gpus, catalogues.networks,
+        tables.predict, tables.validate, tables.calibrate,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)  # fmt: skip
+@click.version_option(__version__, prog_name="perfmodel")
+def main() -> None:
+    """How long a neural network takes on an NVIDIA GPU, and why, with no GPU at hand.
+
+    Example: perfmodel analyze resnet50 --gpu v100 --batch 32
+    """

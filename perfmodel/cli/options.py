@@ -1,0 +1,80 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from perfmodel.model.settings import DTYPES, LAYOUTS, MODES, OPTIMIZERS
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def _combined(*options: Decorator) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _what_if(_: click.Context, __: click.Parameter, settings: tuple[str, ...]) -> dict[str, str]:
+    fields: dict[str, str] = {}
+    for setting in settings:
+        name, equals, value = setting.partition("=")
+        name = name.strip().lower().replace("-", "_")
+        if not equals or name in fields:
+            raise click.BadParameter(f"{name} is set twice" if equals else f"{setting!r} is not FIELD=VALUE")
+        fields[name] = value
+    return fields
+
+
+def output(*formats: str) -> Decorator:
+    """The first format is the default."""
+    return _combined(
+        click.option(
+            "--format",
+            "output_format",
+            type=click.Choice(formats, case_sensitive=False),
+            default=formats[0],
+            show_default=True,
+        ),
+        click.option(
+            "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file."
+        ),
+    )
+
+
+step = _combined(
+    click.option("--gpu", required=True, metavar="G", help="A name from `perfmodel gpus`, or a GPU file."),
+    click.option("--batch", type=int, help="Samples per step.  [default: the network's own, or 1]"),
+    click.option("--dtype", help=f"{', '.join(DTYPES)}.  [default: the network's own, or fp32]"),
+    click.option("--mode", default="inference", show_default=True, help=f"{', '.join(MODES)}."),
+    click.option("--optimizer", default="sgd", show_default=True, help=f"{', '.join(OPTIMIZERS)}."),
+    click.option("--layout", default="nchw", show_default=True, help=f"{' or '.join(LAYOUTS)}."),
+    click.option("--resolution", type=int, help="Height and width of the input."),
+    click.option("--seq-len", type=int, help="Length of the input sequence."),
+)
+table_gpu = click.option(
+    "--gpu", metavar="G", help="A name or a GPU file, for the rows that name none or its id."
+)
+stack = click.option("--stack", help="Libraries, such as cublas-10.1,cudnn-7.6.  [default: by architecture]")
+calibration = click.option("--calibration", metavar="FILE", help="A file that `perfmodel calibrate` wrote.")
+model = _combined(
+    click.option(
+        "--set",
+        multiple=True,
+        callback=_what_if,
+        metavar="FIELD=VALUE",
+        help="A GPU what-if, such as dram_bandwidth=2x.",
+    ),
+    stack,
+    click.option("--algorithm", help="Force a convolution algorithm, such as winograd."),
+    click.option("--workspace", metavar="SIZE", help="Limit each convolution's workspace, such as 64MiB."),
+    calibration,
+    click.option(
+        "--correction/--no-correction", default=True, help="Apply the learned factor for library quirks."
+    ),
+)

@@ -1,0 +1,246 @@
+"""A whole network on a GPU: its library calls timed in bulk, then laid on the timeline."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from perfmodel.gpuspecs.errors import InputError
+from perfmodel.gpuspecs.gpu import Array, Gpu
+from perfmodel.model.calibration import Calibration
+from perfmodel.model.engine import RESOURCES
+from perfmodel.model.estimate import BOTTLENECKS, Calls, Estimates, estimate
+from perfmodel.model.kernels.kernel import Traffic
+from perfmodel.model.kernels.lower import can_force
+from perfmodel.model.kernels.target import Residency, Target
+from perfmodel.model.memory.peak import fits, peak_memory_bytes
+from perfmodel.model.network.graph import Network
+from perfmodel.model.network.step import Step, derive_step
+from perfmodel.model.problems import Conv, Problem, labels_of
+from perfmodel.model.ranges import NETWORK, UNKNOWN_RANGE, range_factors, tier
+from perfmodel.model.rows import Indices
+from perfmodel.model.settings import Settings
+from perfmodel.model.stack import Stack
+from perfmodel.model.timeline import waits
+
+WORKSPACE_SHARE = 0.25  # of the GPU's memory: the default limit, where the step leaves that much
+US_PER_S = 1e6
+
+
+class Setup(NamedTuple):
+    """What runs a network."""
+
+    gpu: Gpu
+    stack: Stack
+    calibration: Calibration
+    algorithm: str = ""
+    """Forced on the convolutions that it applies to."""
+    workspace_bytes: float | None = None
+
+
+class Total(NamedTuple):
+    time_us: float
+    low_us: float
+    high_us: float
+    samples_per_s: float
+    params: int
+    macs: int
+    flops: int
+    l1_bytes: float
+    shared_bytes: float
+    l2_bytes: float
+    dram_bytes: float
+    peak_memory_bytes: int
+    fits: bool
+    bottleneck_us: dict[str, float]
+    """The time of the rows that each resource limits; waits count as the host's."""
+
+
+class TimedCalls(NamedTuple):
+    """Like calls of a step, each distinct shape once."""
+
+    calls: Calls
+    estimates: Estimates
+    problems: list[Problem]
+    positions: Indices
+    """Each use's place among the calls of the step."""
+    rows: Indices
+    """Each use's row of the estimates."""
+
+
+class Analysis(NamedTuple):
+    network: Network
+    setup: Setup
+    step: Step
+    total: Total
+    layers: list[dict[str, Any]]
+    """One record for each task of the step."""
+    timed: list[TimedCalls]
+    call_tasks: Indices
+    """The task of each call."""
+    notes: list[str]
+
+
+def _default_workspace_bytes(step: Step, gpu: Gpu) -> float:
+    """Halved until the step fits with it, as a framework retries with less; 0 is left if nothing else fits."""
+    memory_bytes = float(gpu.memory_bytes)
+    own_bytes = peak_memory_bytes(step, [0] * len(step.tasks))
+    limit = WORKSPACE_SHARE * memory_bytes
+    while fits(own_bytes, memory_bytes) and not fits(own_bytes + limit, memory_bytes):
+        limit //= 2
+    return limit
+
+
+def _calls_in_order(step: Step) -> Iterator[tuple[int, Problem, str]]:
+    """Each call with its task and what the L2 holds. A filter gradient starts from a saved, cold input."""
+    written: set[int] = set()
+    for index, task in enumerate(step.tasks):
+        fresh = not written.isdisjoint(task.reads)
+        for problem in task.problems:
+            yield (
+                index,
+                problem,
+                "producer" if fresh and task.pass_ not in ("backward_filter", "update") else "cold",
+            )
+            fresh = True
+        if task.problems:
+            written = set(task.writes)
+
+
+def _time_calls(step: Step, setup: Setup, workspace_bytes: float) -> tuple[list[TimedCalls], Indices]:
+    groups: dict[tuple[Any, ...], dict[Problem, list[int]]] = defaultdict(lambda: defaultdict(list))
+    base = Target(setup.gpu, setup.stack)
+    limited = base._replace(workspace_bytes=workspace_bytes)
+    forcing = limited._replace(algorithm=setup.algorithm)
+    forced: dict[Problem, bool] = {}
+    tasks = []
+    for position, (task, problem, residency) in enumerate(_calls_in_order(step)):
+        if problem not in forced:
+            forced[problem] = (
+                bool(setup.algorithm) and isinstance(problem, Conv) and can_force(problem, forcing)
+            )
+        groups[residency, forced[problem], problem.kind, *labels_of(problem).values()][problem].append(
+            position
+        )
+        tasks.append(task)
+    timed = []
+    for (residency, is_forced, kind, *_), uses in groups.items():
+        problems = list(uses)
+        labels = labels_of(problems[0])
+        names = [name for name in vars(problems[0]) if name not in labels]
+        sizes = np.array([[getattr(problem, name) for problem in problems] for name in names], float)
+        stacked = type(problems[0])(**labels, **dict(zip(names, sizes, strict=True)))
+        target = forcing if is_forced else limited if kind == "conv" else base
+        calls = Calls(stacked, target._replace(residency=Residency(residency)), len(problems))
+        estimates = estimate(calls, setup.calibration)
+        if not np.isfinite(estimates.time_s).all():
+            failed = uses[problems[estimates.time_s.argmax()]][0]
+            raise InputError(
+                f"layer {step.tasks[tasks[failed]].name!r}: no algorithm of {setup.stack.describe()} "
+                f"applies within a workspace of {workspace_bytes / 2**20:,.0f} MiB"
+            )
+        rows = np.repeat(np.arange(len(problems)), [len(own) for own in uses.values()])
+        timed.append(TimedCalls(calls, estimates, problems, np.concatenate(list(uses.values())), rows))
+    return timed, np.array(tasks, np.intp)
+
+
+def _task_columns(
+    step: Step, timed: list[TimedCalls], call_tasks: Indices, setup: Setup
+) -> dict[str, list[Any]]:
+    """Sums over each task's calls. Its costliest call names the bottleneck, and its product the algorithm."""
+    names = ["time_us", "low_us", "high_us", *Traffic._fields, *(f"{name}_us" for name in RESOURCES)]
+    sums, (host_s, workspace) = np.zeros((len(names), len(call_tasks))), np.zeros((2, len(call_tasks)))
+    algorithm, bottleneck = np.empty(len(call_tasks), object), np.zeros(len(call_tasks), np.intp)
+    for calls, own, _, at, rows in timed:
+        ends = np.multiply.outer((1, *range_factors(calls, setup.calibration)), own.time_s)
+        sums[:, at] = np.vstack([ends * US_PER_S, own.traffic_bytes, own.resource_s * US_PER_S])[:, rows]
+        host_s[at], workspace[at] = own.host_s[rows], own.workspace_bytes[rows]
+        algorithm[at], bottleneck[at] = own.algorithm[rows], own.bottleneck[rows]
+
+    def per_task(values: Array) -> list[float]:
+        totals: list[float] = np.bincount(call_tasks, values, len(step.tasks)).astype(float).tolist()
+        return totals
+
+    columns: dict[str, list[Any]] = {
+        "algorithm": ["free"] * len(step.tasks),
+        "bottleneck": ["free"] * len(step.tasks),
+    }
+    for call in np.lexsort((sums[0], algorithm != "streaming")):
+        columns["algorithm"][call_tasks[call]] = algorithm[call]
+    for call in np.argsort(sums[0], kind="stable"):
+        columns["bottleneck"][call_tasks[call]] = BOTTLENECKS[bottleneck[call]]
+    largest = np.zeros(len(step.tasks))
+    np.maximum.at(largest, call_tasks, workspace)
+    summed = dict(zip(names, map(per_task, sums), strict=True))
+    times = {name: summed.pop(name) for name in names[:3]}
+    wait_us = per_task(waits(sums[0], host_s * US_PER_S)) if len(call_tasks) else times["time_us"]
+    return (
+        {"algorithm": columns["algorithm"], **times, "wait_us": wait_us, "bottleneck": columns["bottleneck"]}
+        | summed
+        | {"workspace_bytes": largest.tolist()}
+    )
+
+
+def _total(step: Step, columns: dict[str, list[Any]], setup: Setup) -> Total:
+    """The range is that of whole networks, widened where the layers' own ranges are wider still."""
+    wait_us = sum(columns["wait_us"])
+    time_us = sum(columns["time_us"]) + wait_us
+    low, high = setup.calibration.ranges.get(NETWORK, UNKNOWN_RANGE)
+    by_bottleneck: dict[str, float] = defaultdict(float, {"host": wait_us})
+    for name, own_us in zip(columns["bottleneck"], columns["time_us"], strict=True):
+        by_bottleneck[name] += own_us
+    peak_bytes = peak_memory_bytes(step, columns["workspace_bytes"])
+    return Total(
+        time_us,
+        min(low * time_us, sum(columns["low_us"]) + wait_us),
+        max(high * time_us, sum(columns["high_us"]) + wait_us),
+        (step.settings.batch or 1) * US_PER_S / time_us if time_us else 0.0,
+        step.params,
+        sum(task.macs for task in step.tasks),
+        sum(task.flops for task in step.tasks),
+        *(sum(columns[name]) for name in Traffic._fields),  # type: ignore[call-arg]
+        peak_bytes,
+        fits(peak_bytes, float(setup.gpu.memory_bytes)),
+        {name: own_us for name, own_us in sorted(by_bottleneck.items(), key=lambda item: -item[1]) if own_us},
+    )
+
+
+def _notes(timed: list[TimedCalls], setup: Setup, time_us: float) -> list[str]:
+    gpu, notes = setup.gpu, []
+    products = [own.calls for own in timed if own.calls.problem.kind != "pointwise"]
+    for dtype in sorted({calls.problem.dtype for calls in products} - {"fp32", "fp64"}):
+        if dtype not in gpu.tensor_flops_per_clock:
+            notes.append(f"{gpu.id} has no {dtype} tensor cores, so the products run on CUDA cores")
+    unforced = [own for own in timed if own.calls.problem.kind == "conv" and not own.calls.target.algorithm]
+    if setup.algorithm and unforced:
+        count = sum(len(own.positions) for own in unforced)
+        notes.append(
+            f"{setup.algorithm} does not apply to {count} convolution passes; they use the fastest that does"
+        )
+    unmeasured = [own for own in timed if tier(own.calls, setup.calibration.measured) == "unmeasured"]
+    share = sum(own.estimates.time_s[own.rows].sum() for own in unmeasured) * US_PER_S / (time_us or 1)
+    if share >= 0.5:
+        notes.append(
+            f"{share:.0%} of the time is in kinds of kernel never measured on {gpu.architecture.title()}"
+        )
+    return notes
+
+
+def analyse(network: Network, settings: Settings, setup: Setup) -> Analysis:
+    step = derive_step(network, settings)
+    if setup.workspace_bytes is None:
+        setup = setup._replace(workspace_bytes=_default_workspace_bytes(step, setup.gpu))
+    timed, call_tasks = _time_calls(step, setup, setup.workspace_bytes or 0)
+    columns = _task_columns(step, timed, call_tasks, setup)
+    layers = [
+        {
+            "name": task.name, "op": task.op, "pass": task.pass_, "output_shape": list(task.output_shape),
+            "params": task.params, "macs": task.macs, "flops": task.flops, **dict(zip(columns, row, strict=True)),
+        }
+        for task, *row in zip(step.tasks, *columns.values(), strict=True)
+    ]  # fmt: skip
+    total = _total(step, columns, setup)
+    return Analysis(
+        network, setup, step, total, layers, timed, call_tasks, _notes(timed, setup, total.time_us)
+    )

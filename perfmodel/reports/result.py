@@ -1,0 +1,86 @@
+"""An analysis as Python users meet it."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from perfmodel.model.analysis import Analysis, Total
+from perfmodel.reports.data import records_to_csv, to_json
+from perfmodel.reports.summary import heading, summary
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def settings_of(analysis: Analysis) -> dict[str, Any]:
+    """What was analysed, with the defaults in force."""
+    setup = analysis.setup
+    return {
+        "network": analysis.network.name,
+        "gpu": setup.gpu.id,
+        "what_if": list(setup.gpu.changes),
+        "stack": setup.stack.describe(),
+        **vars(analysis.step.settings),
+        "algorithm": setup.algorithm or None,
+        "workspace_limit_bytes": setup.workspace_bytes,
+    }
+
+
+class Explanation:
+    """The derivation of one layer. It prints as text; `passes` holds the same as data."""
+
+    def __init__(self, analysis: Analysis, passes: list[dict[str, Any]]) -> None:
+        self._analysis, self.passes = analysis, passes
+
+    def to_text(self, every_kernel: bool = False) -> str:
+        from perfmodel.reports.explanation import explanation
+
+        return f"{heading(self._analysis)}\n{explanation(self.passes, every_kernel)}"
+
+    def to_json(self) -> str:
+        return to_json(settings_of(self._analysis) | {"layer": self.passes[0]["name"], "passes": self.passes})
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+
+class Result:
+    """What `analyze` found. It prints as the command does."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+        self.total: Total = analysis.total
+        self.notes: list[str] = analysis.notes
+
+    @cached_property
+    def layers(self) -> "pd.DataFrame":
+        """One row for each layer and pass, with the columns of the JSON."""
+        import pandas as pd
+
+        return pd.DataFrame(self._analysis.layers)
+
+    @cached_property
+    def kernels(self) -> "pd.DataFrame":
+        """One row for each kernel, in order of launch."""
+        import pandas as pd
+
+        from perfmodel.model.derivation import list_kernels
+
+        return pd.DataFrame(list_kernels(self._analysis))
+
+    def explain(self, layer: str, pass_: str | None = None) -> Explanation:
+        from perfmodel.model.derivation import derive_layer
+
+        return Explanation(self._analysis, derive_layer(self._analysis, layer, pass_))
+
+    def to_text(self, top: int | None = None) -> str:
+        return summary(self._analysis, top)
+
+    def to_json(self) -> str:
+        results = {"total": self.total._asdict(), "notes": self.notes, "layers": self._analysis.layers}
+        return to_json(settings_of(self._analysis) | results)
+
+    def to_csv(self) -> str:
+        return records_to_csv(self._analysis.layers)
+
+    def __repr__(self) -> str:
+        return self.to_text()

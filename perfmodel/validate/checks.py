@@ -1,0 +1,68 @@
+"""Checks that need no measurement table: published counts, and bounds that no prediction may beat."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import pandas as pd
+
+from perfmodel.gpuspecs.catalogue import find_gpu, gpu_ids
+from perfmodel.gpuspecs.occupancy import occupancy
+from perfmodel.model.calibration import Calibration
+from perfmodel.model.network.catalogue import find_network
+from perfmodel.model.network.step import derive_step
+from perfmodel.model.problems import FLOPS_PER_MAC
+from perfmodel.model.settings import Settings
+from perfmodel.model.table import TableOptions
+from perfmodel.validate.predict import predict_table
+
+# Parameters and MACs of one image, counted from the networks' Caffe and ONNX definitions.
+COUNTS = {
+    "alexnet": (61_100_840, 714_188_480),
+    "vgg11": (132_863_336, 7_609_090_048),
+    "vgg16": (138_357_544, 15_470_264_320),
+    "vgg19": (143_667_240, 19_632_062_464),
+    "resnet50": (25_557_032, 4_089_184_256),
+    "googlenet": (6_998_552, 1_582_671_872),
+}
+# Threads, registers and occupancy on Fermi: Luitjens and Rennich, "CUDA Warps and Occupancy", 2011.
+FERMI_OCCUPANCY = ((256, 20, 1.0), (256, 63, 1 / 3), (32, 20, 1 / 6), (128, 20, 2 / 3))
+GEMM_SIDE = 4096
+
+
+class Check(NamedTuple):
+    check: str
+    expected: float
+    ours: float
+    passed: bool
+
+
+def _checks(calibration: Calibration) -> Iterator[Check]:
+    for name, (params, macs) in COUNTS.items():
+        step = derive_step(find_network(name), Settings(batch=1))
+        ours = sum(task.macs for task in step.tasks)
+        yield Check(f"{name}: parameters", params, step.params, step.params == params)
+        yield Check(f"{name}: MACs", macs, ours, ours == macs)
+    for threads, registers, share in FERMI_OCCUPANCY:
+        found = float(occupancy(find_gpu("gtx480").limits, threads, registers, 0).share)
+        yield Check(
+            f"Fermi occupancy: {threads} threads, {registers} registers",
+            share,
+            found,
+            abs(found - share) < 1e-9,
+        )
+    gpus = [find_gpu(name) for name in gpu_ids()]
+    shapes = pd.DataFrame({"gpu": gpu_ids(), "clock_mhz": [gpu.clock_hz / 1e6 for gpu in gpus]})
+    times_s = (
+        predict_table(
+            shapes.assign(m=GEMM_SIDE, n=GEMM_SIDE, k=GEMM_SIDE), TableOptions(), calibration
+        ).predicted_us
+        / 1e6
+    )
+    shares = FLOPS_PER_MAC * GEMM_SIDE**3 / times_s / [gpu.peak_flops_per_s("fp32") for gpu in gpus]
+    yield Check(
+        f"SGEMM of {GEMM_SIDE}: share of peak on any GPU, at most", 1, shares.max(), bool(shares.max() <= 1)
+    )
+
+
+def built_in_checks(calibration: Calibration) -> pd.DataFrame:
+    return pd.DataFrame(_checks(calibration))

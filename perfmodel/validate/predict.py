@@ -1,0 +1,81 @@
+"""Predictions for the rows of a table."""
+
+import difflib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perfmodel.gpuspecs.errors import InputError
+from perfmodel.model.analysis import US_PER_S
+from perfmodel.model.calibration import Calibration
+from perfmodel.model.estimate import BOTTLENECKS, Calls, estimate
+from perfmodel.model.kernels.kernel import Traffic
+from perfmodel.model.ranges import range_factors
+from perfmodel.model.table import KINDS, SHARED_LABELS, TableOptions, table_kind
+from perfmodel.validate.batches import split_table
+from perfmodel.validate.csvfile import column_name, with_plain_names
+from perfmodel.validate.networks import predict_networks
+
+TIMES = ("predicted_us", "low_us", "high_us")
+BYTES = tuple(f"predicted_{name}" for name in (*Traffic._fields, "workspace_bytes"))
+
+
+def _no_algorithm(calls: Calls) -> str:
+    target = calls.target
+    which = target.algorithm or f"no algorithm of {calls.stack_label()}"
+    limit = " within the workspace" if np.isfinite(target.workspace_bytes) else ""
+    return f"{which} {'does not apply' if target.algorithm else 'applies'} to this shape{limit}"
+
+
+def _predict_kernels(frame: pd.DataFrame, options: TableOptions, calibration: Calibration) -> dict[str, Any]:
+    _, batches, errors = split_table(frame, options)
+    times, sizes = np.full((len(TIMES), len(frame)), np.nan), np.full((len(BYTES), len(frame)), np.nan)
+    algorithm, bottleneck = np.full((2, len(frame)), "", dtype=object)
+    for rows, calls in batches:
+        try:
+            own = estimate(calls, calibration)
+        except InputError as error:
+            errors[rows] = str(error)
+            continue
+        found = np.isfinite(own.time_s)
+        errors[rows[~found]] = _no_algorithm(calls)
+        done = rows[found]
+        times[:, done] = np.multiply.outer(
+            (1, *range_factors(calls, calibration)), own.time_s[found] * US_PER_S
+        )
+        sizes[:, done] = np.vstack([own.traffic_bytes, own.workspace_bytes])[:, found].round()
+        algorithm[done], bottleneck[done] = (
+            own.algorithm[found],
+            np.array(BOTTLENECKS, object)[own.bottleneck[found]],
+        )
+    return (
+        dict(zip(TIMES, times, strict=True))
+        | {"algorithm": algorithm, "bottleneck": bottleneck}
+        | dict(zip(BYTES, sizes, strict=True))
+        | {"error": errors}
+    )
+
+
+def predict_table(frame: pd.DataFrame, options: TableOptions, calibration: Calibration) -> pd.DataFrame:
+    """The same rows, in order, with the predictions. A row that has none has its reason in `error`."""
+    plain = with_plain_names(frame)
+    predict = predict_networks if table_kind(plain.columns) == "network" else _predict_kernels
+    added = pd.DataFrame(predict(plain, options, calibration), index=frame.index)
+    return pd.concat([frame.loc[:, ~plain.columns.isin(added.columns)], added], axis="columns")
+
+
+def misspelt_columns(frame: pd.DataFrame) -> list[str]:
+    """Notes on unknown columns that look like a missing one, whose default would then apply unnoticed."""
+    names = [column_name(name) for name in frame.columns]
+    kind = KINDS[table_kind(names)]
+    known = {*kind.sizes, *kind.labels, *SHARED_LABELS, "clock_mhz"}
+    notes = []
+    for name in (name for name in names if name not in known and name not in ("time_us", "algorithm")):
+        missing = sorted(known.difference(names))
+        near = [
+            own for own in missing if name.startswith(own.split("_")[0]) and "_" in own and "_" not in name
+        ]
+        if near := near or difflib.get_close_matches(name, missing, n=2, cutoff=0.8):
+            notes.append(f"the column {name!r} is not used; did you mean {' and '.join(near)}?")
+    return notes
