@@ -1,1 +1,1 @@
-"""The functions behind both `import perfmodel` and the commands. `networks` needs no pandas; `tables` does."""
+"""The functions behind both `import perfmodel` and the commands. Only `tables` needs pandas."""

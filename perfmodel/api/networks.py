@@ -8,15 +8,14 @@ from perfmodel.api.options import (
     WhatIf,
     algorithm_name,
     calibration_in_force,
+    one_gpu,
     stack_name,
     workspace_bytes,
 )
 from perfmodel.gpuspecs.catalogue import GpuLike, find_gpu
-from perfmodel.gpuspecs.errors import InputError
 from perfmodel.model.analysis import Setup, analyse
 from perfmodel.model.network.catalogue import find_network
 from perfmodel.model.network.graph import Network
-from perfmodel.model.rows import row_count
 from perfmodel.model.settings import Settings
 from perfmodel.model.stack import find_stack
 from perfmodel.reports.result import Explanation, Result
@@ -45,7 +44,7 @@ def analyze(
     calibration: CalibrationLike = None,
     correction: bool = True,
 ) -> Result:
-    """The time, traffic and bottleneck of each layer of `net` on `gpu`. The options are those of the command."""
+    """The time, traffic and bottleneck of each layer of `net` on `gpu`, under the command's options."""
     settings = Settings(
         batch=batch,
         dtype=dtype,
@@ -55,9 +54,7 @@ def analyze(
         resolution=resolution,
         seq_len=seq_len,
     )
-    board = find_gpu(gpu).replace(**set) if set else find_gpu(gpu)
-    if row_count(board) > 1:
-        raise InputError("analyze takes one value for each GPU field, not several")
+    board = one_gpu(find_gpu(gpu), set)
     setup = Setup(
         board,
         find_stack(stack_name(stack), board.compute_capability),

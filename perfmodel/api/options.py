@@ -4,11 +4,15 @@ import os
 import re
 from collections.abc import Mapping
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from perfmodel.gpuspecs.errors import InputError, one_of
+from perfmodel.gpuspecs.gpu import Gpu
+from perfmodel.gpuspecs.whatif import what_if
 from perfmodel.model.calibration import Calibration, find_calibration
 from perfmodel.model.kernels.conv.algorithms import NAMES as ALGORITHMS
+from perfmodel.model.rows import row_count
 from perfmodel.model.stack import check_stack
 
 CalibrationLike = str | os.PathLike[str] | Calibration | None
@@ -26,6 +30,13 @@ def workspace_bytes(workspace: str | float | None) -> float | None:
     if not match or match[2] not in _UNITS:
         raise InputError(f"workspace: cannot read {workspace!r}; give bytes, or a size such as 512MiB")
     return float(match[1]) * _UNITS[match[2]]
+
+
+def one_gpu(gpu: Gpu, fields: WhatIf) -> Gpu:
+    """`gpu` under a what-if that is a single point."""
+    if row_count(gpu) > 1 or any(np.ndim(value) for value in (fields or {}).values()):
+        raise InputError("give one value for each GPU field, not a list")
+    return what_if(gpu, fields) if fields else gpu
 
 
 def algorithm_name(algorithm: str | None) -> str:

@@ -11,13 +11,13 @@ from perfmodel.api.options import (
     WhatIf,
     algorithm_name,
     calibration_in_force,
+    one_gpu,
     stack_name,
     workspace_bytes,
 )
 from perfmodel.gpuspecs.catalogue import GpuLike, find_gpu
 from perfmodel.gpuspecs.errors import InputError
 from perfmodel.model.calibration import find_calibration
-from perfmodel.model.rows import row_count
 from perfmodel.model.table import TableOptions
 from perfmodel.validate.csvfile import TableLike, read_table, read_tables
 from perfmodel.validate.predict import predict_table
@@ -37,8 +37,7 @@ def _options(
 ) -> TableOptions:
     board, limit = None if gpu is None else find_gpu(gpu), workspace_bytes(workspace)
     # Trying the what-if here makes a bad one a single error, not one on every row.
-    if row_count((board or find_gpu("v100")).replace(**set or {})) > 1:
-        raise InputError("a table takes one value for each GPU field, not several")
+    one_gpu(board or find_gpu("v100"), set)
     return TableOptions(
         board, set, stack_name(stack), algorithm_name(algorithm), math.inf if limit is None else limit
     )
@@ -59,11 +58,13 @@ def predict(
 def score(
     tables: Tables = (), *, calibration: CalibrationLike = None, correction: bool = True, **options: Any
 ) -> pd.DataFrame:
-    """What the command `validate` prints: errors against measured `tables`, or with none the built-in checks."""
+    """What `validate` prints: errors against measured `tables`, or with none the built-in checks."""
     from perfmodel.validate.checks import built_in_checks
     from perfmodel.validate.scores import score_tables
 
     found, in_force = read_tables(tables), calibration_in_force(calibration, correction)
+    if not found and (given := [name for name, value in options.items() if value not in (None, {})]):
+        raise InputError(f"the built-in checks take no {given[0]}; give a table of measurements")
     return score_tables(found, _options(**options), in_force) if found else built_in_checks(in_force)
 
 
@@ -76,7 +77,7 @@ def calibrate(
     from_scratch: bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> "Fitted":
-    """Adapts `calibration` to the GPUs of the measured `tables`, or fits and cross-validates a whole new one."""
+    """Adapts `calibration` to the GPUs of the measured `tables`, or fits and cross-validates a new one."""
     from perfmodel.validate import calibrate as fitting
 
     found, options = read_tables(tables), _options(gpu=gpu, stack=stack)

@@ -1,6 +1,7 @@
 """Where a command's words go: results to stdout or a file, notes and progress to stderr."""
 
 import os
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,19 +11,28 @@ import click
 from perfmodel.gpuspecs.errors import InputError
 
 
-def emit(text: str, output: Path | None) -> None:
-    """A file is replaced only by a whole new one."""
+def _write(path: Path, pieces: Iterable[str]) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(pieces)
+
+
+def emit(text: str | Iterable[str], output: Path | None) -> None:
+    """`text` may come in pieces. A file is replaced only by a whole new one."""
+    pieces = [text] if isinstance(text, str) else text
     if output is None:
-        click.echo(text, nl=False)
+        for piece in pieces:
+            click.echo(piece, nl=False)
         return
     try:
         if output.exists() and not output.is_file():  # a device or a pipe
-            output.write_text(text, encoding="utf-8")
+            _write(output, pieces)
             return
         target = output.resolve()
         partial = target.with_name(f".{target.name}.{os.getpid()}")
         try:
-            partial.write_text(text, encoding="utf-8")
+            _write(partial, pieces)
+            if target.exists():
+                shutil.copymode(target, partial)
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)

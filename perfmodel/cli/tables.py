@@ -1,7 +1,7 @@
 """The commands that take tables of shapes or measurements."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -9,21 +9,9 @@ import perfmodel
 from perfmodel.cli import options
 from perfmodel.cli.streams import emit, note, progress_bar
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 FAILED = 1
 _ERRORS = "Errors are absolute, as a share of the measurement. A positive bias predicts too slow."
-
-
-def _render(frame: "pd.DataFrame", key: str, output_format: str, footer: str = "") -> str:
-    from perfmodel.reports.data import to_csv
-    from perfmodel.reports.records import render
-
-    header, rows = list(frame.columns), frame.to_numpy(object).tolist()
-    if output_format == "csv":
-        return to_csv(header, rows)
-    return render([dict(zip(header, row, strict=True)) for row in rows], key, output_format, footer)
+_LEFT = "`left` counts rows whose measurement is no number, or that `perfmodel predict` cannot predict."
 
 
 @click.command(epilog="Example: perfmodel predict examples/shapes.csv -o predicted.csv")
@@ -36,17 +24,16 @@ def predict(shapes: str, output_format: str, output: Path | None, **settings: An
 
     A row that cannot be predicted stays, with its reason in `error`, and the exit status is 1.
     """
-    from perfmodel.validate.predict import misspelt_columns
+    from perfmodel.reports.frames import render_frame
+    from perfmodel.validate.predict import misspelt_columns, with_numbers
 
     predicted = perfmodel.predict(shapes, **settings)
-    emit(_render(predicted, "rows", output_format), output)
+    shown = with_numbers(predicted) if output_format == "json" else predicted
+    emit(render_frame(shown, "rows", output_format), output)
     note(misspelt_columns(predicted))
     if len(errors := predicted.error[predicted.error != ""]):
-        note(
-            [
-                f"{len(errors)} of {len(predicted)} rows have no prediction; {shapes}, line {errors.index[0]}: {errors.iloc[0]}"
-            ]
-        )
+        first = f"{shapes}, line {errors.index[0]}: {errors.iloc[0]}"
+        note([f"{len(errors)} of {len(predicted)} rows have no prediction; {first}"])
         raise SystemExit(FAILED)
 
 
@@ -58,14 +45,15 @@ def predict(shapes: str, output_format: str, output: Path | None, **settings: An
 def validate(tables: tuple[str, ...], output_format: str, output: Path | None, **settings: Any) -> None:
     """Errors against measurements, by table and GPU.
 
-    TABLES are CSV files or folders. With none, the built-in checks run, and a failed one sets the exit status.
+    TABLES are CSV files or folders. With none, the built-in checks run; a failure exits with 1.
     """
+    from perfmodel.reports.frames import render_frame
+
     report = perfmodel.score(tables, **settings)
     if not tables:
-        emit(_render(report, "checks", output_format), output)
+        emit(render_frame(report, "checks", output_format), output)
         raise SystemExit(0 if report.passed.all() else FAILED)
-    footer = f"{_ERRORS}\n`left` counts rows without a prediction; `perfmodel predict` gives the reasons."
-    emit(_render(report, "scores", output_format, footer), output)
+    emit(render_frame(report, "scores", output_format, f"{_ERRORS}\n{_LEFT}"), output)
 
 
 @click.command(epilog="Example: perfmodel calibrate my-times.csv -o my-calibration.json")
@@ -102,6 +90,8 @@ def calibrate(
 
     By default only the GPUs of the TABLES change; every other prediction stays as it was.
     """
+    from perfmodel.reports.frames import render_frame
+
     if held_out and not settings["from_scratch"]:
         raise click.UsageError("--held-out needs --from-scratch")
     for path in (output, held_out):
@@ -111,6 +101,6 @@ def calibrate(
         fitted = perfmodel.calibrate(tables, progress=progress, **settings)
     emit(fitted.calibration.to_json(), output)
     if held_out and fitted.held_out is not None:
-        emit(_render(fitted.held_out, "rows", "csv"), held_out)
-    emit(_render(fitted.report, "scores", output_format, _ERRORS), None)
+        emit(render_frame(fitted.held_out, "rows", "csv"), held_out)
+    emit(render_frame(fitted.report, "scores", output_format, _ERRORS), None)
     note(fitted.notes)

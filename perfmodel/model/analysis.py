@@ -83,7 +83,7 @@ class Analysis(NamedTuple):
 
 
 def _default_workspace_bytes(step: Step, gpu: Gpu) -> float:
-    """Halved until the step fits with it, as a framework retries with less; 0 is left if nothing else fits."""
+    """Halved until the step fits with it, as a framework retries with less."""
     memory_bytes = float(gpu.memory_bytes)
     own_bytes = peak_memory_bytes(step, [0] * len(step.tasks))
     limit = WORKSPACE_SHARE * memory_bytes
@@ -191,18 +191,19 @@ def _total(step: Step, columns: dict[str, list[Any]], setup: Setup) -> Total:
     for name, own_us in zip(columns["bottleneck"], columns["time_us"], strict=True):
         by_bottleneck[name] += own_us
     peak_bytes = peak_memory_bytes(step, columns["workspace_bytes"])
+    costliest_first = sorted(by_bottleneck.items(), key=lambda item: -item[1])
     return Total(
-        time_us,
-        min(low * time_us, sum(columns["low_us"]) + wait_us),
-        max(high * time_us, sum(columns["high_us"]) + wait_us),
-        (step.settings.batch or 1) * US_PER_S / time_us if time_us else 0.0,
-        step.params,
-        sum(task.macs for task in step.tasks),
-        sum(task.flops for task in step.tasks),
-        *(sum(columns[name]) for name in Traffic._fields),  # type: ignore[call-arg]
-        peak_bytes,
-        fits(peak_bytes, float(setup.gpu.memory_bytes)),
-        {name: own_us for name, own_us in sorted(by_bottleneck.items(), key=lambda item: -item[1]) if own_us},
+        time_us=time_us,
+        low_us=min(low * time_us, sum(columns["low_us"]) + wait_us),
+        high_us=max(high * time_us, sum(columns["high_us"]) + wait_us),
+        samples_per_s=(step.settings.batch or 1) * US_PER_S / time_us if time_us else 0.0,
+        params=step.params,
+        macs=sum(task.macs for task in step.tasks),
+        flops=sum(task.flops for task in step.tasks),
+        peak_memory_bytes=peak_bytes,
+        fits=fits(peak_bytes, float(setup.gpu.memory_bytes)),
+        bottleneck_us={name: own_us for name, own_us in costliest_first if own_us},
+        **{name: sum(columns[name]) for name in Traffic._fields},
     )
 
 
@@ -236,7 +237,8 @@ def analyse(network: Network, settings: Settings, setup: Setup) -> Analysis:
     layers = [
         {
             "name": task.name, "op": task.op, "pass": task.pass_, "output_shape": list(task.output_shape),
-            "params": task.params, "macs": task.macs, "flops": task.flops, **dict(zip(columns, row, strict=True)),
+            "params": task.params, "macs": task.macs, "flops": task.flops,
+            **dict(zip(columns, row, strict=True)),
         }
         for task, *row in zip(step.tasks, *columns.values(), strict=True)
     ]  # fmt: skip

@@ -33,9 +33,14 @@ def _scalars(*records: dict[str, Number]) -> dict[str, float]:
     return {name: float(np.ravel(value)[0]) for record in records for name, value in record.items()}
 
 
+def _number(value: float) -> str:
+    """Counts keep all their digits, since rounding one before a `ceil` changes the result."""
+    return f"{value:.15g}" if value % 1 == 0 else f"{value:.6g}"
+
+
 def _lines(formulas: tuple[Formula, ...], values: dict[str, float]) -> list[dict[str, Any]]:
     def numbers(formula: str) -> str:
-        return SYMBOL.sub(lambda symbol: f"{values[symbol[0]]:.6g}", formula)
+        return SYMBOL.sub(lambda symbol: _number(values[symbol[0]]), formula)
 
     return [
         Line(symbol, formula, numbers(formula), values[symbol], meaning)._asdict()
@@ -150,7 +155,8 @@ def list_kernels(analysis: Analysis) -> list[dict[str, Any]]:
         for launch in estimates.launches:
             work = launch.kernel.work
             numbers = {
-                "launches": work.launches, "blocks": work.blocks, "warps": work.warps, "resident": work.resident,
+                "launches": work.launches, "blocks": work.blocks, "warps": work.warps,
+                "resident": work.resident,
                 "time_us": launch.times.total * estimates.correction[launch.rows] * US_PER_S,
             } | {name: size * work.launches for name, size in work.traffic._asdict().items()}  # fmt: skip
             table = np.array(np.broadcast_arrays(launch.rows, *numbers.values()), float)[1:].T.tolist()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from perfmodel.gpuspecs.catalogue import find_gpu
 from perfmodel.gpuspecs.errors import InputError, one_of
 from perfmodel.gpuspecs.gpu import Array, Gpu
+from perfmodel.gpuspecs.whatif import what_if
 from perfmodel.model.estimate import TIMINGS, Calls
 from perfmodel.model.kernels.conv.algorithms import NAMES as CONV_ALGORITHMS
 from perfmodel.model.kernels.rnn import GATES
@@ -20,6 +22,7 @@ from perfmodel.model.rows import Indices
 from perfmodel.model.stack import find_stack
 
 MAX_SIZE = 2.0**40
+MAX_ELEMENTS = 2.0**53  # of a tensor: floats count exactly up to here
 PASSES = ("forward", "backward_data", "backward_filter")
 TRUTH = {
     "1": True,
@@ -74,6 +77,9 @@ def table_kind(columns: Iterable[str]) -> str:
     nearest = min(
         KINDS, key=lambda name: (bool(missing[name]), len(missing[name]) - len(KINDS[name].required) / 2)
     )
+    if len(missing[nearest]) == len(KINDS[nearest].required):
+        examples = " or ".join(",".join(KINDS[name].required) for name in ("gemm", "conv"))
+        raise InputError(f"no header names the columns of a shape, such as {examples}")
     if missing[nearest]:
         raise InputError(
             f"the columns fit no kind of table; as a {nearest} table it lacks {', '.join(missing[nearest])}"
@@ -98,6 +104,19 @@ def _conv_outputs(sizes: dict[str, Array]) -> tuple[Array, Array]:
     return side("h", "r"), side("w", "s")
 
 
+def _largest_tensor(kind: str, sizes: dict[str, Array]) -> Array:
+    tensors = {
+        "conv": ("n c h w", "n k p q", "k c r s"),
+        "gemm": ("batch m k", "batch k n", "batch m n"),
+        "rnn": ("batch steps hidden", "batch steps input_size", "hidden hidden", "hidden input_size"),
+        "attention": ("batch heads q_len head_dim", "batch kv_heads kv_len head_dim"),
+        "pointwise": ("rows cols", "rows out_cols"),
+    }.get(kind, ("bytes",))
+    if kind == "conv":
+        sizes = sizes | dict(zip("pq", _conv_outputs(sizes), strict=True))
+    return reduce(np.maximum, (reduce(np.multiply, map(sizes.__getitem__, own.split())) for own in tensors))
+
+
 def check_sizes(kind: str, sizes: dict[str, Array]) -> Iterator[tuple[NDArray[np.bool_], str]]:
     """Fills in the defaults of empty cells (NaN), and yields each fault with the rows that have it."""
     follows = {"kv_heads": "heads", "out_cols": "cols"}
@@ -115,6 +134,7 @@ def check_sizes(kind: str, sizes: dict[str, Array]) -> Iterator[tuple[NDArray[np
         yield np.minimum(*_conv_outputs(sizes)) < 1, "the filter is larger than the padded input"
     if kind == "attention":
         yield sizes["heads"] % sizes["kv_heads"] > 0, "kv_heads must divide heads"
+    yield _largest_tensor(kind, sizes) > MAX_ELEMENTS, "a tensor has more than 2^53 elements"
 
 
 def _problem(kind: str, dtype: str, labels: dict[str, str], sizes: dict[str, Any]) -> Problem:
@@ -167,7 +187,7 @@ def table_calls(
     if clock_mhz is not None:
         gpu = gpu.at_clock(clock_mhz * 1e6)
     if options.set:
-        gpu = gpu.replace(**options.set)
+        gpu = what_if(gpu, options.set)
     stack = find_stack(labels["stack"] or options.stack, gpu.compute_capability)
     timing = one_of("timing", labels["timing"], TIMINGS, "")
     math = one_of("math", labels["math"], ("cuda", "tensor"), "")

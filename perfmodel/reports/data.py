@@ -1,7 +1,5 @@
 """Results as JSON and CSV."""
 
-import csv
-import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -10,6 +8,7 @@ import msgspec
 
 SCHEMA = 1
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
+_NEEDS_QUOTES = re.compile('[",\n\r]')
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -19,21 +18,20 @@ def to_json(document: Mapping[str, Any]) -> str:
     return msgspec.json.format(encoded, indent=2).decode() + "\n"
 
 
-def _cell(value: object) -> object:
+def csv_cell(value: object) -> str:
     if isinstance(value, float):
-        return "" if value != value else int(value) if value.is_integer() else f"{value:.10g}"
-    if isinstance(value, str):  # a spreadsheet would run it
-        return f"'{value}" if value.startswith(_FORMULA_START) and not _NUMBER.fullmatch(value) else value
-    return "x".join(map(str, value)) if isinstance(value, list) else value
+        return "" if value != value else str(int(value)) if value.is_integer() else f"{value:.10g}"
+    text = "x".join(map(str, value)) if isinstance(value, list) else str(value)
+    if text.startswith(_FORMULA_START) and not _NUMBER.fullmatch(text):  # a spreadsheet would run it
+        text = f"'{text}"
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
-def to_csv(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_cell, header))
-    writer.writerows(map(_cell, row) for row in rows)
-    return text.getvalue()
+def csv_lines(rows: Iterable[Iterable[str]]) -> str:
+    """Of cells that `csv_cell` has written."""
+    return "\n".join(map(",".join, rows)) + "\n"
 
 
 def records_to_csv(records: Sequence[Mapping[str, object]]) -> str:
-    return to_csv(records[0] if records else (), (record.values() for record in records))
+    rows = [records[0] if records else (), *(record.values() for record in records)]
+    return csv_lines(map(csv_cell, row) for row in rows)

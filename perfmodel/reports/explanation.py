@@ -38,7 +38,8 @@ def _line(line: dict[str, Any]) -> str:
 
 def _kernel(kernel: dict[str, Any], in_full: bool) -> Iterator[str]:
     tile = f", tile {kernel['tile']}" if kernel["tile"] else ""
-    yield f"\n  Kernel {kernel['name']} ({kernel['library']}, {kernel['pipe']} cores{tile}): {duration(kernel['time_us'])}"
+    what = f"{kernel['name']} ({kernel['library']}, {kernel['pipe']} cores{tile})"
+    yield "\n" + wrapped(f"Kernel {what}: {duration(kernel['time_us'])}", "  ")
     if not in_full:
         own = (
             f"{line['symbol']} {duration(line['value'] * 1e6)}"

@@ -9,11 +9,12 @@ from perfmodel.reports.text import table
 # Headings for the terminal; a column with an empty one is left to JSON and CSV.
 _HEADINGS = {
     "compute_capability": "", "boost_mhz": "", "l2_mib": "", "architecture": "family", "sms": "SMs",
-    "fp32_tflops": "fp32 TF", "tensor_fp16_tflops": "tensor TF", "dram_gb_per_s": "GB/s", "memory_gib": "GiB",
-    "macs": "MACs", "kind": "", "quantity": "of", "unpredicted": "left",
+    "fp32_tflops": "fp32 TF", "tensor_fp16_tflops": "tensor TF", "dram_gb_per_s": "GB/s",
+    "memory_gib": "GiB", "macs": "MACs", "kind": "", "quantity": "of", "unpredicted": "left",
     "mean_error_percent": "mean", "median_error_percent": "median", "bias_percent": "bias",
     "within_10_percent": "<10%", "in_range_percent": "in range", "uncorrected_error_percent": "uncorrected",
-    "roofline_error_percent": "roofline", "error_before_percent": "error before", "error_after_percent": "error after",
+    "roofline_error_percent": "roofline", "error_before_percent": "error before",
+    "error_after_percent": "error after",
 }  # fmt: skip
 
 

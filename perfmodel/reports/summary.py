@@ -37,17 +37,17 @@ def heading(analysis: Analysis) -> str:
 def _answer(analysis: Analysis) -> str:
     total, memory_bytes = analysis.total, float(analysis.setup.gpu.memory_bytes)
     per_s = 1e6 / total.time_us if total.time_us else 0
+    fits_alone = total.peak_memory_bytes < memory_bytes
+    verdict = "fits" if total.fits else "DOES NOT FIT" + " beside the CUDA context" * fits_alone
+    ends = f"{duration(total.low_us)} to {duration(total.high_us)}"
     lines = {
-        "Step time": f"{duration(total.time_us)}  (80% range {duration(total.low_us)} to {duration(total.high_us)})",
-        "Throughput": f"{significant(total.samples_per_s)} samples/s, {significant(total.flops * per_s / 1e12)} TFLOP/s,"
-        f" {significant(total.dram_bytes * per_s / 1e9)} GB/s from DRAM",
-        "Peak memory": f"{capacity(total.peak_memory_bytes)} of {capacity(memory_bytes)}: "
-        + (
-            "fits"
-            if total.fits
-            else "DOES NOT FIT" + " beside the CUDA context" * (total.peak_memory_bytes < memory_bytes)
-        ),
-        "Work": f"{count(total.params)} parameters, {count(total.macs)} MACs, {traffic(total.dram_bytes)} of DRAM traffic",
+        "Step time": f"{duration(total.time_us)}  (80% range {ends})",
+        "Throughput": f"{significant(total.samples_per_s)} samples/s, "
+        f"{significant(total.flops * per_s / 1e12)} TFLOP/s, "
+        f"{significant(total.dram_bytes * per_s / 1e9)} GB/s from DRAM",
+        "Peak memory": f"{capacity(total.peak_memory_bytes)} of {capacity(memory_bytes)}: {verdict}",
+        "Work": f"{count(total.params)} parameters, {count(total.macs)} MACs, "
+        f"{traffic(total.dram_bytes)} of DRAM traffic",
     }
     return "\n".join(f"{name:<13}{text}" for name, text in lines.items())
 
@@ -71,7 +71,8 @@ def _layers(analysis: Analysis, top: int | None) -> str:
         return [
             layer["name"], layer["op"], _SHORT.get(layer["pass"], layer["pass"]),
             _SHORT.get(layer["algorithm"], layer["algorithm"]), duration(layer["time_us"]),
-            f"{layer['time_us'] / time_us:.1%}", layer["bottleneck"], count(layer["macs"]), traffic(layer["dram_bytes"]),
+            f"{layer['time_us'] / time_us:.1%}", layer["bottleneck"], count(layer["macs"]),
+            traffic(layer["dram_bytes"]),
         ]  # fmt: skip
 
     header = ("layer", "op", "pass", "algorithm", "time", "share", "limit", "MACs", "DRAM")

@@ -32,24 +32,30 @@ class Batches(NamedTuple):
     """For each row, why it is in no batch; empty if it is."""
 
 
-def numbers(frame: pd.DataFrame, name: str) -> Array:
-    """A column as floats: NaN where it is empty or absent, and -inf where it is no number."""
-    if name not in frame:
-        return np.full(len(frame), np.nan)
-    column = frame[name]
-    if pd.api.types.is_numeric_dtype(column):
-        return column.to_numpy(float, na_value=np.nan)
-    codes, cells = pd.factorize(column, use_na_sentinel=False)
-    text = pd.Series(cells, dtype="string").fillna("").str.strip()
-    values = pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan)
-    return np.where(np.isnan(values) & (text != "").to_numpy(bool), -np.inf, values)[codes]
-
-
 def _label_codes(frame: pd.DataFrame, name: str) -> tuple[Indices, list[str]]:
+    """A column as its distinct texts, and each row's index into them. The first text is the empty one."""
     if name not in frame:
         return np.zeros(len(frame), np.intp), [""]
-    codes, cells = pd.factorize(frame[name])
-    return codes + 1, ["", *(str(cell).strip() for cell in cells)]
+    try:
+        codes, cells = pd.factorize(frame[name])
+    except TypeError:  # cells such as lists, which cannot be hashed
+        codes, cells = pd.factorize(frame[name].map(str, na_action="ignore"))
+    return codes + 1, ["", *(str(cell).strip() for cell in cells.tolist())]
+
+
+def texts(frame: pd.DataFrame, name: str) -> NDArray[np.object_]:
+    codes, cells = _label_codes(frame, name)
+    return np.array(cells, object)[codes]
+
+
+def numbers(frame: pd.DataFrame, name: str) -> Array:
+    """A column as floats: NaN where it is empty or absent, and -inf where it is no number."""
+    if name in frame and frame[name].dtype.kind in "biuf":
+        return frame[name].to_numpy(float, na_value=np.nan)
+    codes, cells = _label_codes(frame, name)
+    text = pd.Series(cells, dtype="string")
+    values = pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan)
+    return np.where(np.isnan(values) & (text != "").to_numpy(bool), -np.inf, values)[codes]
 
 
 def _forced_algorithms(frame: pd.DataFrame) -> tuple[Indices, list[str]]:

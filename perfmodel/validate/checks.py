@@ -6,7 +6,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from perfmodel.gpuspecs.catalogue import find_gpu, gpu_ids
+from perfmodel.gpuspecs.gpu import MEGA
 from perfmodel.gpuspecs.occupancy import occupancy
+from perfmodel.model.analysis import US_PER_S
 from perfmodel.model.calibration import Calibration
 from perfmodel.model.network.catalogue import find_network
 from perfmodel.model.network.step import derive_step
@@ -51,14 +53,10 @@ def _checks(calibration: Calibration) -> Iterator[Check]:
             abs(found - share) < 1e-9,
         )
     gpus = [find_gpu(name) for name in gpu_ids()]
-    shapes = pd.DataFrame({"gpu": gpu_ids(), "clock_mhz": [gpu.clock_hz / 1e6 for gpu in gpus]})
-    times_s = (
-        predict_table(
-            shapes.assign(m=GEMM_SIDE, n=GEMM_SIDE, k=GEMM_SIDE), TableOptions(), calibration
-        ).predicted_us
-        / 1e6
-    )
-    shares = FLOPS_PER_MAC * GEMM_SIDE**3 / times_s / [gpu.peak_flops_per_s("fp32") for gpu in gpus]
+    shapes = pd.DataFrame({"gpu": gpu_ids(), "clock_mhz": [float(gpu.clock_hz) / MEGA for gpu in gpus]})
+    rows = predict_table(shapes.assign(m=GEMM_SIDE, n=GEMM_SIDE, k=GEMM_SIDE), TableOptions(), calibration)
+    peaks = [float(gpu.peak_flops_per_s("fp32")) for gpu in gpus]
+    shares = FLOPS_PER_MAC * GEMM_SIDE**3 * US_PER_S / rows.predicted_us / peaks
     yield Check(
         f"SGEMM of {GEMM_SIDE}: share of peak on any GPU, at most", 1, shares.max(), bool(shares.max() <= 1)
     )

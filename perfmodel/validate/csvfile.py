@@ -4,10 +4,12 @@ import csv
 import io
 import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from perfmodel.gpuspecs.errors import InputError
@@ -19,20 +21,25 @@ MAX_LINES_ABOVE_HEADER = 100
 SEPARATORS = ",;\t|"
 TableLike = str | os.PathLike[str] | pd.DataFrame
 _THOUSANDS = r"[1-9]\d{0,2}(?:%s\d{3})+"
+_SPACED_THOUSANDS = re.compile(r"(?<=\d)[ \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}](?=\d{3}(?!\d))")
 
 
 def column_name(name: object) -> str:
     return re.sub(r"[\s-]+", "_", str(name).strip().lower())
 
 
-def with_plain_names(frame: pd.DataFrame) -> pd.DataFrame:
-    names = [column_name(name) for name in frame.columns]
+def _plain_names(columns: Iterable[object]) -> list[str]:
+    names = [column_name(name) for name in columns]
     if repeated := [name for name, count in Counter(names).items() if count > 1 and name]:
         raise InputError(f"the column {repeated[0]!r} is given twice")
-    return frame.set_axis(names, axis="columns")
+    return names
 
 
-def _find_header(text: io.StringIO) -> tuple[int, str, list[str]]:
+def with_plain_names(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.set_axis(_plain_names(frame.columns), axis="columns")
+
+
+def _find_header(text: io.TextIOWrapper) -> tuple[int, str, list[str]]:
     """The first line that names the columns of some kind of table, with its separator."""
     widest: list[str] = []
     for number, line in zip(range(MAX_LINES_ABOVE_HEADER), iter(text.readline, ""), strict=False):
@@ -40,6 +47,7 @@ def _find_header(text: io.StringIO) -> tuple[int, str, list[str]]:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             names = set(map(column_name, cells))
             if any(names.issuperset(kind.required) for kind in KINDS.values()):
+                _plain_names(cells)  # refuses a repeated name
                 return number + 1, separator, [cell.strip() for cell in cells]
             widest = max(widest, cells, key=len)
     table_kind(map(column_name, widest))  # names what the likeliest header lacks
@@ -47,10 +55,11 @@ def _find_header(text: io.StringIO) -> tuple[int, str, list[str]]:
 
 
 def _with_plain_numbers(frame: pd.DataFrame, separator: str) -> pd.DataFrame:
-    """Rewrites decimal commas and thousands separators. The file's unambiguous numbers tell which is which."""
+    """Rewrites decimal commas and thousands marks. The file's unambiguous numbers tell which is which."""
     numeric = {*KINDS[table_kind(map(column_name, frame.columns))].sizes, *MEASURED_COLUMNS}
     columns = [name for name in frame.columns if column_name(name) in numeric]
-    cells = pd.Series(pd.unique(frame[columns].to_numpy().ravel()), dtype=str).str.strip()
+    given = pd.Series(pd.unique(frame[columns].to_numpy().ravel()), dtype=str)
+    cells = given.str.strip().str.replace(_SPACED_THOUSANDS, "", regex=True)
     grouped = cells.str.fullmatch(_THOUSANDS % "[.,]")
     decimals = {mark for mark in ".," if cells[~grouped].str.fullmatch(rf"[\d.,]*\{mark}\d+([eE].*)?").any()}
     if not decimals and separator == ",":
@@ -59,31 +68,36 @@ def _with_plain_numbers(frame: pd.DataFrame, separator: str) -> pd.DataFrame:
         raise InputError(
             f"{unclear.iloc[0]!r} is ambiguous: write numbers with a decimal point and no thousands mark"
         )
-    if decimals != {","} and not cells.str.contains(",").any():
-        return frame
     decimal, thousands = (",", ".") if decimals == {","} else (".", ",")
-    for name in columns:
-        own = frame[name].str.strip()
-        marked = own.str.fullmatch(_THOUSANDS % re.escape(thousands) + rf"(?:\{decimal}\d*)?")
-        frame[name] = own.mask(marked, own.str.replace(thousands, "")).str.replace(decimal, ".")
+    marked = cells.str.fullmatch(_THOUSANDS % re.escape(thousands) + rf"(?:\{decimal}\d*)?")
+    cells = cells.mask(marked, cells.str.replace(thousands, "")).str.replace(decimal, ".")
+    if changed := dict(zip(given[cells != given], cells[cells != given], strict=True)):
+        for name in columns:
+            frame[name] = [changed.get(cell, cell) for cell in frame[name].tolist()]
     return frame
 
 
-def _parse(text: io.StringIO) -> pd.DataFrame:
+def _parse(text: io.TextIOWrapper) -> pd.DataFrame:
     header_line, separator, names = _find_header(text)
     rows = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
-    cells, lines, width = [], [], len(names)
-    for row in rows:
-        if any(map(str.strip, row[width:])):
-            raise InputError(
-                f"line {header_line + rows.line_num} has {len(row)} cells, but the header has {width}"
-            )
-        if any(map(str.strip, row)):
-            cells.append(row if len(row) == width else (row + [""] * width)[:width])
-            lines.append(header_line + rows.line_num)
-    frame = pd.DataFrame(cells, pd.Index(lines, name="line"), names, dtype=object)
-    frame = frame.loc[:, [bool(name) for name in names]]
-    with_plain_names(frame)
+    cells: list[str] = []
+    lines, width, next_line = [], len(names), header_line + 1
+    try:
+        for row in rows:
+            if len(row) != width:
+                if any(map(str.strip, row[width:])):
+                    raise csv.Error(f"{len(row)} cells, but the header has {width}")
+                row = (row + [""] * width)[:width]
+            if any(map(str.strip, row)):
+                cells += map(sys.intern, row)  # most cells repeat, and so take no memory
+                lines.append(next_line)
+            next_line = header_line + rows.line_num + 1
+    except csv.Error as error:
+        cause = str(error).replace("unexpected end of data", "a quote is never closed")
+        raise InputError(f"line {next_line}: {cause}") from None
+    grid = np.array(cells, object).reshape(-1, width)
+    kept = {name or f"column_{at + 1}": at for at, name in enumerate(names) if name or any(grid[:, at])}
+    frame = pd.DataFrame(grid[:, list(kept.values())], pd.Index(lines, name="line"), list(kept), dtype=object)
     return _with_plain_numbers(frame, separator)
 
 
@@ -91,12 +105,14 @@ def read_table(table: TableLike) -> pd.DataFrame:
     """A file's cells as text, indexed by line; a DataFrame as it is."""
     if isinstance(table, pd.DataFrame):
         return table
+    if not isinstance(table, str | os.PathLike):
+        raise InputError(f"a table is a CSV file's path or a DataFrame, not {type(table).__name__}")
     path = Path(table)
     data = read_bytes(path, MAX_FILE_BYTES)
     try:
-        return _parse(io.StringIO(data.decode("utf-8-sig"), newline=None))
-    except UnicodeError as error:
-        raise InputError(f"{path}: not UTF-8 text ({error}); save it as CSV UTF-8") from None
+        return _parse(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig"))
+    except UnicodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from None
     except (InputError, csv.Error) as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from perfmodel.gpuspecs.errors import InputError
+from perfmodel.gpuspecs.whatif import what_if
 from perfmodel.model.analysis import Setup, Total, analyse
 from perfmodel.model.calibration import Calibration
 from perfmodel.model.kernels.kernel import Traffic
@@ -15,7 +16,7 @@ from perfmodel.model.network.graph import Network
 from perfmodel.model.settings import Settings
 from perfmodel.model.stack import find_stack
 from perfmodel.model.table import TableOptions
-from perfmodel.validate.batches import numbers
+from perfmodel.validate.batches import numbers, texts
 
 # Networks that other zoos define as the built-in one of this name does.
 SAME_NETWORKS = {
@@ -52,6 +53,8 @@ def _network(name: str, zoo: str) -> Network:
 
 
 def _total(row: dict[str, Any], options: TableOptions, calibration: Calibration) -> Total:
+    if unreadable := [name for name in (*SIZES, "gpus") if np.isinf(row[name])]:
+        raise InputError(f"{unreadable[0]} must be a whole number")
     if row["gpus"] > 1:
         raise InputError("training on several GPUs is not modelled")
     network, gpu = _network(row["net"], row["zoo"].lower()), options.gpu_for(row["gpu"])
@@ -60,7 +63,7 @@ def _total(row: dict[str, Any], options: TableOptions, calibration: Calibration)
     if given.get("mode", "").lower() == "forward":
         given["mode"] = "inference"
     setup = Setup(
-        gpu.replace(**options.set) if options.set else gpu,
+        what_if(gpu, options.set) if options.set else gpu,
         find_stack(row["stack"] or options.stack, gpu.compute_capability),
         calibration,
         options.algorithm,
@@ -71,8 +74,8 @@ def _total(row: dict[str, Any], options: TableOptions, calibration: Calibration)
 
 def predict_networks(frame: pd.DataFrame, options: TableOptions, calibration: Calibration) -> dict[str, Any]:
     """Each row is a graph of its own, so rows are analysed one by one."""
-    labels = frame.reindex(columns=list(LABELS)).astype(object).fillna("").map(lambda cell: str(cell).strip())
-    rows = labels.assign(**{name: numbers(frame, name) for name in (*SIZES, "gpus")})
+    cells = {name: texts(frame, name) for name in LABELS}
+    rows = pd.DataFrame(cells | {name: numbers(frame, name) for name in (*SIZES, "gpus")})
     columns: dict[str, list[Any]] = defaultdict(list, {name: [] for name in (*FIELDS, "bottleneck", "error")})
     for row in rows.to_dict("records"):
         total, error = None, ""

@@ -1,6 +1,7 @@
 """Predictions for the rows of a table."""
 
 import difflib
+import math
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ from perfmodel.model.calibration import Calibration
 from perfmodel.model.estimate import BOTTLENECKS, Calls, estimate
 from perfmodel.model.kernels.kernel import Traffic
 from perfmodel.model.ranges import range_factors
-from perfmodel.model.table import KINDS, SHARED_LABELS, TableOptions, table_kind
-from perfmodel.validate.batches import split_table
+from perfmodel.model.table import KINDS, MEASURED_COLUMNS, SHARED_LABELS, TableOptions, table_kind
+from perfmodel.validate.batches import numbers, split_table
 from perfmodel.validate.csvfile import column_name, with_plain_names
 from perfmodel.validate.networks import predict_networks
 
@@ -63,6 +64,20 @@ def predict_table(frame: pd.DataFrame, options: TableOptions, calibration: Calib
     predict = predict_networks if table_kind(plain.columns) == "network" else _predict_kernels
     added = pd.DataFrame(predict(plain, options, calibration), index=frame.index)
     return pd.concat([frame.loc[:, ~plain.columns.isin(added.columns)], added], axis="columns")
+
+
+def with_numbers(frame: pd.DataFrame) -> pd.DataFrame:
+    """A file's sizes and measurements as numbers. A cell that is none stays text."""
+    plain, frame = with_plain_names(frame), frame.copy(deep=False)
+    numeric = {*KINDS[table_kind(plain.columns)].sizes, *MEASURED_COLUMNS}
+    for given, name in zip(frame.columns, plain.columns, strict=True):
+        if name in numeric:
+            pairs = zip(frame[given].tolist(), numbers(plain, name).tolist(), strict=True)
+            cells = [
+                text if math.isinf(own) else int(own) if own.is_integer() else own for text, own in pairs
+            ]
+            frame[given] = pd.Series(cells, frame.index, object)
+    return frame
 
 
 def misspelt_columns(frame: pd.DataFrame) -> list[str]:

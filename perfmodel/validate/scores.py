@@ -9,7 +9,7 @@ import pandas as pd
 from perfmodel.gpuspecs.errors import InputError
 from perfmodel.model.calibration import Calibration
 from perfmodel.model.table import OUTCOMES, TableOptions, table_kind
-from perfmodel.validate.batches import numbers
+from perfmodel.validate.batches import numbers, texts
 from perfmodel.validate.predict import predict_table
 
 CLOSE = 0.1
@@ -20,8 +20,8 @@ COLUMNS = (
 
 
 def summarise(rows: pd.DataFrame) -> dict[str, Any]:
-    """Of rows with `measured`, `predicted`, `low` and `high`. Bias is the geometric mean of the ratios, less 1."""
-    known = rows[rows.predicted.notna()]
+    """Of rows with `measured`, `predicted`, `low` and `high`. Bias is the geometric mean ratio, less 1."""
+    known = rows[rows.predicted.notna() & rows.measured.notna()]
     ratios = known.predicted / known.measured
     errors = (ratios - 1).abs()
     inside = ((known.low <= known.measured) & (known.measured <= known.high))[known.low.notna()]
@@ -43,21 +43,22 @@ def _compared(
         kind, predicted = table_kind(frame.columns), predict_table(frame, options, calibration)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    gpus = frame["gpu"].fillna("").astype(str).str.strip().str.lower().to_numpy() if "gpu" in frame else ""
+    gpus = [gpu.lower() for gpu in texts(frame, "gpu")]
     parts = []
     for quantity in (quantity for quantity in OUTCOMES if quantity in frame):
-        timed = quantity == "time_us"
+        timed, measured = quantity == "time_us", numbers(frame, quantity)
         part = pd.DataFrame(
             {
                 "table": name, "kind": kind, "quantity": quantity, "gpu": gpus,
-                "measured": numbers(frame, quantity),
+                "error": texts(predicted, "error"),
+                "measured": np.where(np.isinf(measured), np.nan, measured),
                 "predicted": numbers(predicted, "predicted_us" if timed else f"predicted_{quantity}"),
                 "low": numbers(predicted, "low_us") if timed else np.nan,
                 "high": numbers(predicted, "high_us") if timed else np.nan,
             }
         )  # fmt: skip
-        parts.append(part[(part.measured > 0) & np.isfinite(part.measured)])
-    if not sum(map(len, parts)):
+        parts.append(part[(measured > 0) | np.isinf(measured)])  # what is no number counts as left out
+    if not any(part.measured.notna().any() for part in parts):
         raise InputError(f"{name}: no measurement to compare with: fill a time_us column")
     return parts
 
@@ -66,10 +67,13 @@ def score_tables(
     tables: Mapping[str, pd.DataFrame], options: TableOptions, calibration: Calibration
 ) -> pd.DataFrame:
     """A row for each table and measured quantity over `all` GPUs, and one for each of its GPUs."""
+    compared = (_compared(name, frame, options, calibration) for name, frame in tables.items())
+    parts = [part for own in compared for part in own if len(part)]
+    if all((part.error != "").all() for part in parts):
+        raise InputError(f"{parts[0].table.iloc[0]}: no row can be predicted: {parts[0].error.iloc[0]}")
     records = []
-    for name, frame in tables.items():
-        for part in filter(len, _compared(name, frame, options, calibration)):
-            labels = part[["table", "kind", "quantity"]].iloc[0].to_dict()
-            groups = [("all", part), *part[part.gpu != ""].groupby("gpu")]
-            records += [labels | {"gpu": gpu} | summarise(rows) for gpu, rows in groups]
+    for part in parts:
+        labels = part[["table", "kind", "quantity"]].iloc[0].to_dict()
+        groups = [("all", part), *part[part.gpu != ""].groupby("gpu")]
+        records += [labels | {"gpu": gpu} | summarise(rows) for gpu, rows in groups]
     return pd.DataFrame(records, columns=list(COLUMNS))
