@@ -1,7 +1,11 @@
+import shlex
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings
+
+from perfmodel.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -14,3 +18,16 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the outside data is absent")
     return folder
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs a command line in an empty folder, and checks its exit status. A traceback fails the test."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
