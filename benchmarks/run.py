@@ -1,0 +1,114 @@
+"""Wall time and peak memory of the commands and the API: `python benchmarks/run.py [--quick]`.
+
+Each case runs in a process of its own, so that the peak is its own. The best of several runs counts.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+START_UP_TARGET = 4  # times as long as importing numpy
+CONVOLUTIONS_PER_S_TARGET = 50_000
+RSS_PER_MIB = 2**20 if sys.platform == "darwin" else 2**10
+COMMAND = ("-m", "perfmodel")
+# The first call loads the modules and the calibration.
+TIMED = """
+import time, perfmodel as pm
+{setup}
+start = time.perf_counter()
+{call}
+print(time.perf_counter() - start)
+"""
+# A child's peak starts at its parent's size, so this script leaves even its tables to a child.
+WRITE_SHAPES = """
+import sys, numpy as np, pandas as pd
+kind, rows, path = sys.argv[1], int(sys.argv[2]), sys.argv[3]
+rng, drawn = np.random.default_rng(0), 2 * rows
+size = lambda low, high: rng.integers(low, high + 1, drawn)
+if kind == "conv":
+    side, taps, stride = size(7, 224), rng.choice([1, 3, 3, 5, 7], drawn), rng.choice([1, 1, 2], drawn)
+    shapes = dict(n=size(1, 128), c=size(3, 1024), h=side, w=side, k=size(8, 1024), r=taps, s=taps)
+    shapes |= dict(pad_h=taps // 2, pad_w=taps // 2, stride_h=stride, stride_w=stride)
+else:
+    shapes = dict(m=size(1, 8192), n=size(1, 8192), k=size(1, 8192))
+pd.DataFrame(shapes).drop_duplicates().head(rows).assign(gpu="v100").to_csv(path, index=False)
+"""
+ANALYSES = ("'alexnet', 'v100'", "'resnet50', 'v100'", "'resnet152', 'v100', batch=32, mode='training'")
+
+
+class Cost(NamedTuple):
+    wall_s: float
+    peak_mib: float
+
+
+def run(*arguments: str, timed_within: bool = False) -> Cost:
+    start = time.perf_counter()
+    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE) as child:
+        printed = child.stdout.read() if child.stdout else b""
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise SystemExit(f"failed: python {' '.join(arguments)}")
+    return Cost(
+        float(printed) if timed_within else time.perf_counter() - start, usage.ru_maxrss / RSS_PER_MIB
+    )
+
+
+def process(repeats: int, *arguments: str) -> Cost:
+    return min(run(*arguments) for _ in range(repeats))
+
+
+def api(repeats: int, setup: str, call: str) -> Cost:
+    return min(run("-c", TIMED.format(setup=setup, call=call), timed_within=True) for _ in range(repeats))
+
+
+def start_up(repeats: int) -> Iterator[tuple[str, Cost, str]]:
+    numpy = process(repeats, "-c", "import numpy")
+    yield 'python -c "import numpy"', numpy, ""
+    for arguments in ("--help", "analyze resnet50 --gpu v100"):
+        cost = process(repeats, *COMMAND, *arguments.split())
+        ratio = cost.wall_s / numpy.wall_s
+        yield f"perfmodel {arguments}", cost, f"{ratio:.1f}x numpy (target {START_UP_TARGET}x)"
+
+
+def analyses(repeats: int) -> Iterator[tuple[str, Cost, str]]:
+    for arguments in ANALYSES:
+        call = f"pm.analyze({arguments})"
+        yield call, api(repeats, "pm.analyze('vgg11', 'v100')", call), ""
+
+
+def predictions(kind: str, rows: int, repeats: int, folder: Path) -> Iterator[tuple[str, Cost, str]]:
+    path = str(folder / "shapes.csv")
+    run("-c", WRITE_SHAPES, kind, str(rows), path)
+    setup = f"import pandas as pd; shapes = pd.read_csv({path!r}); pm.predict(shapes.head(1))"
+    target = f" (target {CONVOLUTIONS_PER_S_TARGET:,})" * (kind == "conv")
+    for name, cost in (
+        ("pm.predict", api(repeats, setup, "pm.predict(shapes)")),
+        ("perfmodel predict", process(repeats, *COMMAND, "predict", path, "-o", str(folder / "out.csv"))),
+    ):
+        yield f"{name}, {rows:,} x {kind}", cost, f"{rows / cost.wall_s:,.0f} rows/s{target}" * (rows > 1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="fewer repeats, and no million rows")
+    quick = parser.parse_args().quick
+    repeats = 1 if quick else 3
+    print(f"{'case':<60}{'wall s':>8}{'peak MiB':>10}")
+    with tempfile.TemporaryDirectory() as folder:
+        sizes = {1: repeats, 50_000: repeats} | ({} if quick else {1_000_000: 1})
+        tables = (
+            predictions(kind, *size, Path(folder)) for kind in ("conv", "gemm") for size in sizes.items()
+        )
+        for cases in (start_up(3 * repeats), analyses(repeats), *tables):
+            for name, cost, remark in cases:
+                print(f"{name:<60}{cost.wall_s:>8.3f}{cost.peak_mib:>10.0f}  {remark}".rstrip(), flush=True)
+
+
+if __name__ == "__main__":
+    main()
