@@ -99,13 +99,15 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="fewer repeats, and no million rows")
     quick = parser.parse_args().quick
     repeats = 1 if quick else 3
+    # An installed copy has its bytecode, which a checkout may lack.
+    run("-c", "import compileall, perfmodel; compileall.compile_dir(perfmodel.__path__[0], quiet=1)")
     print(f"{'case':<60}{'wall s':>8}{'peak MiB':>10}")
     with tempfile.TemporaryDirectory() as folder:
         sizes = {1: repeats, 50_000: repeats} | ({} if quick else {1_000_000: 1})
         tables = (
             predictions(kind, *size, Path(folder)) for kind in ("conv", "gemm") for size in sizes.items()
         )
-        for cases in (start_up(3 * repeats), analyses(repeats), *tables):
+        for cases in (start_up(5 * repeats), analyses(repeats), *tables):
             for name, cost, remark in cases:
                 print(f"{name:<60}{cost.wall_s:>8.3f}{cost.peak_mib:>10.0f}  {remark}".rstrip(), flush=True)
 
