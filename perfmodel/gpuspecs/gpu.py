@@ -79,6 +79,7 @@ class Gpu:
     l2_latency_cycles: Number
     dram_latency_cycles: Number
 
+    clock_is_pinned: bool = False
     changes: tuple[str, ...] = ()
     """What a what-if changed, in words."""
 
@@ -104,4 +105,4 @@ class Gpu:
 
     def at_clock(self, clock_hz: Number) -> "Gpu":
         """The same board with its clock pinned."""
-        return dataclasses.replace(self, clock_hz=clock_hz, tensor_clock_hz=clock_hz, exceeds_boost=False)
+        return dataclasses.replace(self, clock_hz=clock_hz, tensor_clock_hz=clock_hz, clock_is_pinned=True)

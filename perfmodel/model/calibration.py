@@ -40,20 +40,8 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=
     """The 10th and 90th percentiles of measured over predicted time; `ranges.py` makes the keys."""
     measured: frozenset[str] = frozenset()
     """What the fit had measurements of, as `ranges.py` spells it."""
-    corrections: dict[str, msgspec.Raw] = {}
-    """Trees for each kind of problem, decoded only when that kind turns up."""
-
-    @cached_property
-    def _trees(self) -> dict[str, Trees]:
-        return {}
-
-    def trees(self, kind: str) -> Trees | None:
-        if kind in self.corrections and kind not in self._trees:
-            try:
-                self._trees[kind] = msgspec.json.decode(self.corrections[kind], type=Trees)
-            except msgspec.DecodeError as error:
-                raise InputError(f"the calibration's correction for {kind} is damaged: {error}") from None
-        return self._trees.get(kind)
+    corrections: dict[str, Trees] = {}
+    """By kind of problem and stack."""
 
     def uncorrected(self) -> "Calibration":
         return msgspec.structs.replace(self, corrections={})

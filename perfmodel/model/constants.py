@@ -28,9 +28,11 @@ class KernelConstants(NamedTuple):
     serial_share: Number
     wave_share: Number
     overlap: Number
+    pick: Number
     reduction_s: Number
     streams: Number
     launch_gap_s: Number
+    heat_up_s: Number
 
 
 class CallConstants(NamedTuple):
@@ -70,9 +72,11 @@ CONSTANTS = {
     ),
     "wave_share": Constant("library", 0.75, 0.05, 1.0, 0.4, "how fully a partial last wave counts"),
     "overlap": Constant("library", 3, 1, 10, 0.4, "p of the p-norm of the limits: 1 adds them"),
+    "pick": Constant("heuristic", 1.0, 1.0, 30, 1.0, "cost of the library's choice over the best kernel"),
     "reduction_s": Constant("library", 2e-6, 1e-7, 2e-3, 1.0, "fixed cost of combining a split"),
     "streams": Constant("library", 2.5, 1, 8, 0.5, "independent launches that run side by side"),
-    "launch_gap_s": Constant("timer", 1.5e-6, 2e-7, 5e-5, 0.6, "the device's cost of a launch"),
+    "launch_gap_s": Constant("timer", 1.5e-6, 2e-7, 2e-4, 0.6, "the device's cost of a launch"),
+    "heat_up_s": Constant("timer", 3e-4, 1e-6, 0.1, 1.5, "length of a timed kernel that is half throttled"),
     "timer_s": Constant("timer", 4e-6, 1e-8, 1e-3, 1.5, "what the timer adds to a lone call"),
     "timer_cycles": Constant("timer", 1000, 10, 5e4, 1.0, "the same, in GPU cycles"),
     "host_call_s": Constant("timer", 3e-6, 1e-8, 2e-3, 1.5, "host time of a library call"),
@@ -81,11 +85,22 @@ CONSTANTS = {
 }
 NAMES = (*KernelConstants._fields, *CallConstants._fields)
 
+# Architectures that run the same library kernels, as the kernels' names show.
+GENERATIONS = {
+    "maxwell": "maxwell-pascal",
+    "pascal": "maxwell-pascal",
+    "volta": "volta-turing",
+    "turing": "volta-turing",
+    "ampere": "ampere-ada",
+    "ada": "ampere-ada",
+}
+
 # For each owner: the labels that a factor is shared by, and that level's spread.
 LEVELS: dict[str, dict[tuple[str, ...], float]] = {
     "hardware": {
         (): 1.0,
         ("architecture",): 0.7,
+        ("market",): 0.4,
         ("capability",): 0.5,
         ("pipe", "dtype", "capability"): 0.3,
         ("board",): 0.4,
@@ -93,23 +108,32 @@ LEVELS: dict[str, dict[tuple[str, ...], float]] = {
     "library": {
         (): 1.0,
         ("pipe",): 1.0,
-        ("pipe", "architecture"): 0.4,
+        ("pipe", "generation"): 0.4,
         ("family", "pipe"): 1.5,
         ("family", "pipe", "variant"): 0.7,
         ("family", "pipe", "shape"): 0.5,
         ("family", "pipe", "variant", "shape"): 0.4,
-        ("family", "pipe", "architecture"): 0.5,
-        ("family", "pipe", "capability"): 0.4,
+        ("family", "pipe", "generation"): 0.6,
+        ("family", "pipe", "capability"): 0.3,
         ("family", "pipe", "library"): 0.5,
-        ("family", "pipe", "library", "dtype", "capability"): 0.4,
+        ("family", "pipe", "library", "dtype", "generation"): 0.5,
+        ("family", "pipe", "library", "dtype", "capability"): 0.3,
         ("family", "pipe", "library", "dtype", "variant", "shape"): 0.4,
-        ("family", "pipe", "library", "dtype", "variant", "shape", "capability"): 0.4,
+        ("family", "pipe", "library", "dtype", "variant", "shape", "generation"): 0.4,
+        ("family", "pipe", "library", "dtype", "variant", "shape", "capability"): 0.25,
         ("family", "pipe", "board"): 0.1,
+    },
+    "heuristic": {
+        ("family", "pipe", "library", "shape"): 0.5,
+        ("family", "pipe", "library", "dtype", "shape", "generation"): 0.5,
+        ("family", "pipe", "library", "dtype", "variant", "shape", "capability"): 0.5,
     },
     "timer": {
         ("timing",): 2.0,
         ("architecture",): 0.3,
+        ("market",): 0.4,
         ("timing", "stack"): 1.0,
+        ("timing", "stack", "market"): 0.3,
         ("timing", "stack", "call"): 0.5,
         ("timing", "stack", "board"): 0.3,
         ("timing", "stack", "board", "call"): 0.2,
@@ -119,6 +143,7 @@ LEVELS: dict[str, dict[tuple[str, ...], float]] = {
 OWN_GPU_LEVELS: dict[str, dict[tuple[str, ...], float]] = {
     "hardware": {("gpu",): 1.0},
     "library": {("gpu", "pipe"): 0.7, ("gpu", "family", "pipe"): 0.5},
+    "heuristic": {},
     "timer": {("gpu",): 0.5, ("gpu", "timing", "stack"): 1.0},
 }
 

@@ -15,9 +15,12 @@ from perfmodel.gpuspecs.gpu import Array, Number
 from perfmodel.model.problems import Attention, Conv, Gemm, Pointwise, Problem, detail_of, labels_of
 from perfmodel.model.rows import round_up
 
-MAX_FACTOR = 2.0
+MIN_FACTOR, MAX_FACTOR = 0.6, 3.0
 MAX_LEAVES = 32  # one bit each
 LEAF_UNIT = 1e-4  # leaves are stored as whole multiples of this logarithm
+LEAF = np.dtype("<i2")
+# The threshold indexes those of all features, end to end; `left` and `right` are each side's first leaf.
+SPLIT = np.dtype([("tree", "<u2"), ("threshold", "<u2"), ("left", "u1"), ("right", "u1")])
 Masks = NDArray[np.uint32]
 _ALL_LEAVES = np.uint32(2**MAX_LEAVES - 1)
 
@@ -66,18 +69,15 @@ def shape_features(problem: Problem) -> dict[str, Number]:
     return {"hidden": p.hidden, "batch": p.batch, "steps": p.steps}
 
 
-def label_features(problem: Problem, stack: str, capability: str) -> dict[str, float]:
+def label_features(problem: Problem, capability: str) -> dict[str, float]:
     """What holds for all rows of a batch. A label that is absent counts as 0."""
-    labels = labels_of(problem)
-    flags = [
-        f"{name}={value}" for name, value in (labels | {"stack": stack, "capability": capability}).items()
-    ]
+    flags = [f"{name}={value}" for name, value in (labels_of(problem) | {"capability": capability}).items()]
     return dict.fromkeys(flags, 1.0) | {"capability": float(capability)}
 
 
-def scope(problem: Problem, stack: str) -> str:
-    """What must have been measured for the correction to apply."""
-    return f"{stack} {problem.dtype} {detail_of(problem)}"
+def scope(problem: Problem) -> str:
+    """What must have been measured on a stack for its correction to apply."""
+    return f"{problem.dtype} {detail_of(problem)}"
 
 
 class Trees(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
@@ -91,41 +91,33 @@ class Trees(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     features: list[str]
     thresholds: list[list[float]]
     """For each feature, ascending."""
-    split_threshold: list[int]
-    """Into the thresholds of all features, end to end."""
-    split_tree: list[int]
-    split_left: list[int]
-    """The bits of the leaves on its left."""
-    leaves: list[list[int]]
-
-    @cached_property
-    def _tables(self) -> dict[str, tuple[Array, Masks]]:
-        """For each feature: its thresholds, and the leaves left in each tree once a value is above 0, 1, ... of them."""
-        ends = np.cumsum([len(own) for own in self.thresholds])
-        remaining = np.full((ends[-1], len(self.leaves)), _ALL_LEAVES)
-        np.bitwise_and.at(
-            remaining, (self.split_threshold, self.split_tree), ~np.array(self.split_left, np.uint32)
-        )
-        untouched = np.full((1, len(self.leaves)), _ALL_LEAVES)
-        return {
-            name: (
-                np.array(own),
-                np.bitwise_and.accumulate(np.vstack([untouched, remaining[end - len(own) : end]])),
-            )
-            for name, own, end in zip(self.features, self.thresholds, ends, strict=True)
-        }
+    splits: bytes
+    """Records of SPLIT."""
+    leaves: bytes
+    """Trees x MAX_LEAVES of LEAF."""
 
     @cached_property
     def _leaf_values(self) -> NDArray[np.float32]:
-        values = np.zeros((len(self.leaves), MAX_LEAVES), np.float32)
-        for row, own in zip(values, self.leaves, strict=True):
-            row[: len(own)] = own
-        return values.ravel() * np.float32(LEAF_UNIT)
+        return np.frombuffer(self.leaves, LEAF).reshape(-1, MAX_LEAVES) * np.float32(LEAF_UNIT)
+
+    @cached_property
+    def _tables(self) -> dict[str, tuple[Array, Masks]]:
+        """For each feature: its thresholds, and each tree's leaves left above none, one, ... of them."""
+        splits, ends = np.frombuffer(self.splits, SPLIT), np.cumsum([len(own) for own in self.thresholds])
+        left = (np.uint32(1) << splits["right"]) - (np.uint32(1) << splits["left"])
+        remaining = np.full((ends[-1], len(self._leaf_values)), _ALL_LEAVES)
+        np.bitwise_and.at(remaining, (splits["threshold"], splits["tree"]), ~left)
+        untouched = np.full_like(remaining[:1], _ALL_LEAVES)
+        parts = (np.vstack([untouched, part]) for part in np.split(remaining, ends[:-1]))
+        return {
+            name: (np.array(own), np.bitwise_and.accumulate(part))
+            for name, own, part in zip(self.features, self.thresholds, parts, strict=True)
+        }
 
     def reachable(self, features: dict[str, Any], count: int) -> Masks:
         """Rows x trees: the leaves that these features leave possible. Masks of other features combine by &."""
-        shared = np.full(len(self.leaves), _ALL_LEAVES)
-        masks = np.full((count, len(self.leaves)), _ALL_LEAVES)
+        shared = np.full(len(self._leaf_values), _ALL_LEAVES)
+        masks = np.full((count, len(self._leaf_values)), _ALL_LEAVES)
         for name in features.keys() & self._tables.keys():
             thresholds, table = self._tables[name]
             own = table[np.searchsorted(thresholds, features[name])]
@@ -137,4 +129,5 @@ class Trees(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         values = self._leaf_values.take(
             leaf + np.arange(0, self._leaf_values.size, MAX_LEAVES, dtype=np.intp)
         )
-        return np.clip(values.sum(axis=1, dtype=float), -np.log(MAX_FACTOR), np.log(MAX_FACTOR))
+        logs: Array = np.clip(values.sum(axis=1, dtype=float), np.log(MIN_FACTOR), np.log(MAX_FACTOR))
+        return logs

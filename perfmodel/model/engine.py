@@ -23,7 +23,7 @@ TIME_FORMULAS = (
         "a block's issue slots, in FLOP",
     ),
     ("block_s", "slots / (flops_per_clock * pipe_clock_hz * boost * efficiency)", "a block on a full SM"),
-    ("throttle", "", "above 1, the power limit slows a busy pipe by this factor"),
+    ("throttle", "", "the power limit slows a busy pipe by this factor"),
     (
         "compute",
         "max(busiest * (block_s + block_cycles / (clock_hz * boost)), load * block_s * efficiency * throttle)",
@@ -55,7 +55,7 @@ TIME_FORMULAS = (
     ("launch", "launch_gap_s + reduction_s * min(reduction_bytes, 1)", "the fixed cost"),
     (
         "total",
-        "launches / together * (norm(overlap, max(compute, l1, shared), max(l2, dram), latency) + launch)",
+        "launches / together * (pick * norm(overlap, max(compute, l1, shared), max(l2, dram), latency) + launch)",
         "the kernel's time",
     ),
 )
@@ -79,18 +79,20 @@ class Rates(NamedTuple):
     dram_bytes_per_s: Number
     l2_latency_cycles: Number
     dram_latency_cycles: Number
+    starts_cool: Number
+    """A benchmark of one kernel does; a network keeps the board at its power limit."""
 
     @classmethod
-    def of(cls, gpu: Gpu, pipe: Pipe) -> "Rates":
+    def of(cls, gpu: Gpu, pipe: Pipe, starts_cool: bool) -> "Rates":
         """A pipe at its peak draws about the same power whatever the dtype."""
         tensor = pipe.name == "tensor"
         full_rate = gpu.tensor_flops_per_clock["fp16"] if tensor else gpu.cuda_flops_per_clock["fp32"]
         flops_per_watt = gpu.sms * full_rate * pipe.clock_hz / gpu.power_limit_w
         return cls(
-            gpu.sms, gpu.warp_schedulers, gpu.clock_hz, pipe.clock_hz, float(gpu.exceeds_boost),
+            gpu.sms, gpu.warp_schedulers, gpu.clock_hz, pipe.clock_hz, float(gpu.exceeds_boost and not gpu.clock_is_pinned),
             pipe.flops_per_clock, flops_per_watt * (not tensor), flops_per_watt * tensor,
             gpu.l1_bytes_per_clock, gpu.shared_bytes_per_clock, gpu.l2_bytes_per_clock, gpu.dram_bytes_per_s,
-            gpu.l2_latency_cycles, gpu.dram_latency_cycles,
+            gpu.l2_latency_cycles, gpu.dram_latency_cycles, float(starts_cool),
         )  # fmt: skip
 
 
@@ -149,10 +151,10 @@ def time_kernel(work: Work, rates: Rates, c: KernelConstants) -> KernelTimes:
         c.cuda_joules_per_flop * rates.cuda_flops_per_watt
         + c.tensor_joules_per_flop * rates.tensor_flops_per_watt
     )
-    throttle = np.power(power_share, c.throttle_exponent)
-    compute = np.maximum(
-        busiest * (block_s + c.block_cycles / clock_hz), blocks_per_sm * peak_block_s * throttle
-    )
+    busy_s = blocks_per_sm * peak_block_s
+    heated = busy_s / (busy_s + c.heat_up_s * rates.starts_cool)
+    throttle = 1 + heated * np.maximum(np.power(power_share, c.throttle_exponent) - 1, 0)
+    compute = np.maximum(busiest * (block_s + c.block_cycles / clock_hz), busy_s * throttle)
 
     traffic, busiest_share = work.traffic, busiest / work.blocks
     l1 = busiest_share * traffic.l1_bytes / (rates.l1_bytes_per_clock * clock_hz)
@@ -167,10 +169,12 @@ def time_kernel(work: Work, rates: Rates, c: KernelConstants) -> KernelTimes:
     waiting_s = (work.steps * (c.exposure * load_cycles) + c.ramp_cycles) / clock_hz
     latency = rounds * (waiting_s + block_s * (c.serial_share * rates.schedulers / work.warps))
 
-    running = _norm(c.overlap, np.maximum(np.maximum(compute, l1), shared), np.maximum(l2, dram), latency)
+    running = c.pick * _norm(
+        c.overlap, np.maximum(np.maximum(compute, l1), shared), np.maximum(l2, dram), latency
+    )
     launch = c.launch_gap_s + c.reduction_s * np.greater(work.reduction_bytes, 0)
     turns = work.launches / together
-    sustained_flops_per_s = rates.sms * peak_flops_per_s / np.maximum(throttle, 1)
+    sustained_flops_per_s = rates.sms * peak_flops_per_s / throttle
     floor = np.maximum(
         work.blocks * work.flops / sustained_flops_per_s, traffic.dram_bytes / rates.dram_bytes_per_s
     )

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from perfmodel.gpuspecs.gpu import Array
 from perfmodel.model.calibration import Calibration, Context
-from perfmodel.model.correction import MAX_FACTOR, label_features, scope, shape_features
+from perfmodel.model.constants import GENERATIONS
+from perfmodel.model.correction import MAX_FACTOR, MIN_FACTOR, label_features, scope, shape_features
 from perfmodel.model.engine import RESOURCES, KernelTimes, Rates, Timer, host_seconds, time_call, time_kernel
 from perfmodel.model.kernels.kernel import Kernel, Plan, Traffic
 from perfmodel.model.kernels.lower import lower
@@ -49,6 +50,8 @@ class Calls(NamedTuple):
             "board": gpu.board,
             "capability": gpu.compute_capability,
             "architecture": gpu.architecture,
+            "generation": GENERATIONS.get(gpu.architecture, gpu.architecture),
+            "market": "desktop" if gpu.exceeds_boost else "server",
             "timing": self.timing or "loop",
             "stack": self.stack_label() if self.timing else "",
             "call": call,
@@ -106,7 +109,7 @@ def time_plan(plan: Plan, calls: Calls, calibration: Calibration) -> TimedPlan:
     device_s, floor_s, launches = np.zeros((3, len(plan.rows)))
     for kernel in plan.kernels:
         constants = calibration.kernel_constants(kernel_context(kernel, context))
-        times = time_kernel(kernel.work, Rates.of(gpu, kernel.pipe), constants)
+        times = time_kernel(kernel.work, Rates.of(gpu, kernel.pipe, bool(calls.timing)), constants)
         candidate_s.append(np.atleast_2d(times.total))
         device_s += candidate_s[-1].min(axis=0)
         floor_s += np.atleast_2d(times.floor).min(axis=0)
@@ -126,10 +129,10 @@ def _corrected(
 ) -> list[TimedPlan]:
     """Corrects each algorithm before the choice; unless `every`, only where it could still win."""
     problem, stack = calls.problem, calls.stack_label()
-    trees = calibration.trees(problem.kind)
-    if trees is None or scope(problem, stack) not in trees.scopes:
+    trees = calibration.corrections.get(f"{problem.kind} {stack}")
+    if trees is None or scope(problem) not in trees.scopes:
         return timed_plans
-    labels = label_features(problem, stack, calls.target.gpu.compute_capability)
+    labels = label_features(problem, calls.target.gpu.compute_capability)
     masks = trees.reachable(shape_features(problem) | labels, calls.count)
     best_s = np.full(calls.count, np.inf)
     for timed in timed_plans:
@@ -138,7 +141,7 @@ def _corrected(
     for timed in timed_plans:
         rows = timed.plan.rows
         near = np.flatnonzero(
-            (every | (timed.time_s <= MAX_FACTOR**2 * best_s[rows])) & np.isfinite(timed.time_s)
+            (every | (timed.time_s <= MAX_FACTOR / MIN_FACTOR * best_s[rows])) & np.isfinite(timed.time_s)
         )
         factor = np.full(len(rows), MAX_FACTOR)
         own = trees.reachable({f"algorithm={timed.plan.algorithm}": 1}, 1)
@@ -154,7 +157,7 @@ def _winning_launches(
     plan = timed.plan
     for kernel, candidate_s in zip(plan.kernels, timed.candidate_s, strict=True):
         best = take(candidate_s.argmin(axis=0), won)
-        rates = take(Rates.of(plan.target.gpu, kernel.pipe), won)
+        rates = take(Rates.of(plan.target.gpu, kernel.pipe, bool(calls.timing)), won)
         chosen = choose(kernel if with_terms else kernel._replace(terms={}), best, won)
         context = kernel_context(kernel, calls.context())
         times = time_kernel(chosen.work, rates, calibration.kernel_constants(context))

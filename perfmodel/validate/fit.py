@@ -24,6 +24,7 @@ Levels = dict[str, dict[tuple[str, ...], float]]
 ROUNDS, STEPS_PER_ROUND = 12, 2
 NOISE = 0.03  # log errors beyond this count linearly
 FULL_WEIGHT_ROWS, MAX_WEIGHT = 2500, 1.5
+TAIL = 0.5  # in spreads: where the prior turns linear
 NUDGE = 1e-4
 SMALLEST_FACTOR = 0.002  # smaller ones are left out of the file
 _KERNEL_COUNT = len(KernelConstants._fields)
@@ -170,12 +171,21 @@ class _Winners:
         return sparse.csr_array(entries, shape=(len(log_s), sums.size))
 
 
+def _prior(unknowns: _Unknowns, factors: Array) -> tuple[float, Array]:
+    """The penalty, and its slope over each factor.
+
+    It grows only linearly far out: quirks are rare and large, and must not drag their relatives along.
+    """
+    root = np.sqrt(1 + unknowns.precision * np.square(factors / TAIL))
+    return float(TAIL**2 * root.sum()), unknowns.precision / root
+
+
 def _step(
     winners: _Winners, unknowns: _Unknowns, factors: Array, log_s: Array, weights: Array, damping: float
 ) -> Array:
     def cost(trial: Array) -> float:
         errors = np.expm1(winners.log_times(unknowns.sums(trial)) - log_s)
-        return float(weights @ np.hypot(errors, NOISE) + unknowns.precision @ trial**2 / 2)
+        return float(weights @ np.hypot(errors, NOISE) + _prior(unknowns, trial)[0])
 
     sums, summing = unknowns.sums(factors), unknowns.summing
     ratios = np.exp(winners.log_times(sums) - log_s)
@@ -183,8 +193,9 @@ def _step(
     errors = 1 - 1 / ratios
     jacobian = winners.jacobian(sums)
     curvature = (jacobian.T @ sparse.diags_array(reweighted) @ jacobian).tocsr()
-    gradient = summing.T @ (jacobian.T @ (reweighted * errors)) + unknowns.precision * factors
-    ridge = unknowns.precision * (1 + damping)
+    stiffness = _prior(unknowns, factors)[1]
+    gradient = summing.T @ (jacobian.T @ (reweighted * errors)) + stiffness * factors
+    ridge = stiffness + damping * unknowns.precision
     shape = (len(factors), len(factors))
     normal = LinearOperator(shape, lambda x: summing.T @ (curvature @ (summing @ x)) + ridge * x, dtype=float)
     scale = sparse.diags_array(1 / (summing.T @ curvature.diagonal() + ridge))
