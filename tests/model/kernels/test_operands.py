@@ -38,13 +38,13 @@ def im2col(side, taps, stride, layout="nchw", channels=2):
 def test_request_inflation_equals_the_units_that_runs_touch(unit):
     for run, pitch in product((4, 8, 16, 32, 64, 128, 256), (260, 264, 272, 288, 320, 384, 512, 1002)):
         fetched = [fetched_bytes(row * pitch + np.arange(run), unit) for row in range(unit)]
-        # Runs shorter than their pitch's alignment also start at multiples of their own length.
         assert request_inflation(run, pitch, unit) == pytest.approx(np.mean(fetched) / run), (run, pitch)
 
 
-@pytest.mark.parametrize(("k", "along_k"), product((64, 100, 147), (True, False)))
+@pytest.mark.parametrize("along_k", [True, False])
+@pytest.mark.parametrize("k", [64, 100, 147])
 def test_a_matrix_tile_requests_the_sectors_of_its_runs(k, along_k):
-    extent, tile = (k, (32, 8)) if not along_k else (64, (32, 8))
+    extent, tile = 64 if along_k else k, (32, 8)
     pitch, run = SIZE * k, SIZE * tile[along_k]
     fetched = np.mean([fetched_bytes(row * pitch + np.arange(run), SECTOR) for row in range(SECTOR)])
     assert matrix(extent, k, SIZE, along_k, V100)(*tile).inflation == pytest.approx(fetched / run)
