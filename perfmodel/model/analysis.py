@@ -26,6 +26,7 @@ from perfmodel.model.timeline import waits
 
 WORKSPACE_SHARE = 0.25  # of the GPU's memory: the default limit, where the step leaves that much
 US_PER_S = 1e6
+MAX_TENSOR_BYTES = 2**60  # alignments are found in 64-bit integers
 
 
 class Setup(NamedTuple):
@@ -230,6 +231,8 @@ def _notes(timed: list[TimedCalls], setup: Setup, time_us: float) -> list[str]:
 
 def analyse(network: Network, settings: Settings, setup: Setup) -> Analysis:
     step = derive_step(network, settings)
+    if huge := [buffer.name for buffer in step.buffers if buffer.size_bytes > MAX_TENSOR_BYTES]:
+        raise InputError(f"{network.name}: the tensor {huge[0]!r} has more than 2^60 bytes")
     if setup.workspace_bytes is None:
         setup = setup._replace(workspace_bytes=_default_workspace_bytes(step, setup.gpu))
     timed, call_tasks = _time_calls(step, setup, setup.workspace_bytes or 0)

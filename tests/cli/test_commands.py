@@ -73,6 +73,7 @@ def test_the_example_in_the_help_runs(cli, command):
         ("analyze alexnet --gpu v10", "v100"),
         (f"{ANALYZE} --batch 0", "batch"),
         (f"{ANALYZE} --batch {10**30}", "batch"),
+        (f"{ANALYZE} --batch 2000000000 --resolution 1000000", "2^60 bytes"),
         (f"{ANALYZE} --dtype fp33", "fp32"),
         (f"{ANALYZE} --resolution 4", "conv1"),
         (f"{ANALYZE} --set self=2x", "GPU field"),
