@@ -1,5 +1,6 @@
 import json
 
+import msgspec
 import pytest
 
 import perfmodel as pm
@@ -8,10 +9,6 @@ from perfmodel.model.constants import CONSTANTS
 from tests.model.shapes import call
 
 FILE = '{\n"schema": 1,\n"log_factors": {"all": {"efficiency": -0.5}}\n}\n'
-TREES = {
-    "scopes": ["cudnn-7.6 fp32 forward"], "features": ["n"], "thresholds": [[1.5]],
-    "split_threshold": [0], "split_tree": [0], "split_left": [1], "leaves": [[100, -100]],
-}  # fmt: skip
 DAMAGED = {
     "empty": "",
     "cut short": FILE[:30],
@@ -19,7 +16,6 @@ DAMAGED = {
     "unknown constant": FILE.replace("efficiency", "speed"),
     "no number": FILE.replace("-0.5", "NaN"),
     "trees of another form": json.dumps({"schema": 1, "corrections": {"conv": {"depth": 3}}}),
-    "split of no tree": json.dumps({"schema": 1, "corrections": {"conv": TREES | {"split_tree": [7]}}}),
     "reversed range": json.dumps({"schema": 1, "ranges": {"conv unmeasured": [2, 0.5]}}),
 }
 
@@ -32,6 +28,15 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
 @pytest.mark.parametrize("damage", DAMAGED)
 def test_a_damaged_file_is_bad_input(tmp_path, damage):
     (path := tmp_path / "own.json").write_text(DAMAGED[damage])
+    with pytest.raises(pm.InputError):
+        pm.analyze("alexnet", "v100", calibration=path)
+
+
+def test_trees_whose_parts_disagree_are_bad_input(tmp_path):
+    document = json.loads(find_calibration().to_json())
+    for trees in document["corrections"].values():
+        trees["leaves"] = b""
+    (path := tmp_path / "own.json").write_bytes(msgspec.json.encode(document))
     with pytest.raises(pm.InputError):
         pm.analyze("alexnet", "v100", calibration=path)
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from perfmodel.model.correction import LEAF_UNIT, MAX_FACTOR, Trees
+from perfmodel.model.correction import LEAF_UNIT, MAX_FACTOR, MIN_FACTOR, Trees
 from perfmodel.validate.boosting import SETTINGS, flatten, pack
 
 NAMES, COUNT = ["m", "n", "flag"], 25
@@ -39,5 +39,6 @@ def test_masks_of_separate_features_combine():
 
 
 def test_the_factor_is_bounded():
-    _, trees, features = fitted(5)
-    assert np.abs(log_factor(trees, features)).max() == pytest.approx(np.log(MAX_FACTOR))
+    _, trees, features = fitted(1.5)
+    factors = np.exp(log_factor(trees, features))
+    assert (factors.min(), factors.max()) == pytest.approx((MIN_FACTOR, MAX_FACTOR))
