@@ -54,9 +54,7 @@ def run(*arguments: str, timed_within: bool = False) -> Cost:
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         raise SystemExit(f"failed: python {' '.join(arguments)}")
-    return Cost(
-        float(printed) if timed_within else time.perf_counter() - start, usage.ru_maxrss / RSS_PER_MIB
-    )
+    return Cost(float(printed) if timed_within else time.perf_counter() - start, usage.ru_maxrss / RSS_PER_MIB)
 
 
 def process(repeats: int, *arguments: str) -> Cost:
@@ -104,9 +102,7 @@ def main() -> None:
     print(f"{'case':<60}{'wall s':>8}{'peak MiB':>10}")
     with tempfile.TemporaryDirectory() as folder:
         sizes = {1: repeats, 50_000: repeats} | ({} if quick else {1_000_000: 1})
-        tables = (
-            predictions(kind, *size, Path(folder)) for kind in ("conv", "gemm") for size in sizes.items()
-        )
+        tables = (predictions(kind, *size, Path(folder)) for kind in ("conv", "gemm") for size in sizes.items())
         for cases in (start_up(5 * repeats), analyses(repeats), *tables):
             for name, cost, remark in cases:
                 print(f"{name:<60}{cost.wall_s:>8.3f}{cost.peak_mib:>10.0f}  {remark}".rstrip(), flush=True)

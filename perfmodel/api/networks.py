@@ -46,13 +46,7 @@ def analyze(
 ) -> Result:
     """The time, traffic and bottleneck of each layer of `net` on `gpu`, under the command's options."""
     settings = Settings(
-        batch=batch,
-        dtype=dtype,
-        mode=mode,
-        optimizer=optimizer,
-        layout=layout,
-        resolution=resolution,
-        seq_len=seq_len,
+        batch=batch, dtype=dtype, mode=mode, optimizer=optimizer, layout=layout, resolution=resolution, seq_len=seq_len
     )
     board = one_gpu(find_gpu(gpu), set)
     setup = Setup(
@@ -65,9 +59,7 @@ def analyze(
     return Result(analyse(find_network(net), settings, setup))
 
 
-def explain(
-    net: NetworkLike, layer: str, gpu: GpuLike, *, pass_: str | None = None, **options: Any
-) -> Explanation:
+def explain(net: NetworkLike, layer: str, gpu: GpuLike, *, pass_: str | None = None, **options: Any) -> Explanation:
     """The derivation of one layer's time, under the options of `analyze`."""
     return analyze(net, gpu, **options).explain(layer, pass_)
 

@@ -38,9 +38,7 @@ def _options(
     board, limit = None if gpu is None else find_gpu(gpu), workspace_bytes(workspace)
     # Trying the what-if here makes a bad one a single error, not one on every row.
     one_gpu(board or find_gpu("v100"), set)
-    return TableOptions(
-        board, set, stack_name(stack), algorithm_name(algorithm), math.inf if limit is None else limit
-    )
+    return TableOptions(board, set, stack_name(stack), algorithm_name(algorithm), math.inf if limit is None else limit)
 
 
 def predict(
@@ -50,9 +48,7 @@ def predict(
 
     `options` are `gpu`, `stack` and `algorithm`, for the rows that name none, and `set` and `workspace`.
     """
-    return predict_table(
-        read_table(shapes), _options(**options), calibration_in_force(calibration, correction)
-    )
+    return predict_table(read_table(shapes), _options(**options), calibration_in_force(calibration, correction))
 
 
 def score(

@@ -40,7 +40,5 @@ def networks(output_format: str, output: Path | None) -> None:
 
     records = network_records()
     if output_format == "table":
-        records = [
-            {name: value for name, value in record.items() if name != "description"} for record in records
-        ]
+        records = [{name: value for name, value in record.items() if name != "description"} for record in records]
     emit(render(records, "networks", output_format, "MACs are those of one sample's forward pass."), output)

@@ -14,9 +14,7 @@ from perfmodel.cli.streams import emit, note
 @click.argument("net")
 @options.step
 @options.model
-@click.option(
-    "--top", type=click.IntRange(min=0), metavar="N", help="List the N costliest rows; 0 lists all."
-)
+@click.option("--top", type=click.IntRange(min=0), metavar="N", help="List the N costliest rows; 0 lists all.")
 @options.output("table", "json", "csv")
 def analyze(net: str, top: int | None, output_format: str, output: Path | None, **settings: Any) -> None:
     """Time, traffic and bottleneck, per layer and in total.
@@ -37,9 +35,7 @@ def analyze(net: str, top: int | None, output_format: str, output: Path | None, 
 @click.option("--pass", "pass_", help="Only this pass, such as backward_filter.")
 @click.option("--all-kernels", is_flag=True, help="Derive the helper kernels in full too.")
 @options.output("table", "json")
-def explain(
-    net: str, layer: str, all_kernels: bool, output_format: str, output: Path | None, **settings: Any
-) -> None:
+def explain(net: str, layer: str, all_kernels: bool, output_format: str, output: Path | None, **settings: Any) -> None:
     """One layer from formula to numbers to result."""
     explanation = perfmodel.explain(net, layer, **settings)
     emit(explanation.to_json() if output_format == "json" else explanation.to_text(all_kernels), output)

@@ -41,9 +41,7 @@ def output(*formats: str) -> Decorator:
             default=formats[0],
             show_default=True,
         ),
-        click.option(
-            "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file."
-        ),
+        click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file."),
     )
 
 
@@ -57,9 +55,7 @@ step = _combined(
     click.option("--resolution", type=int, help="Height and width of the input."),
     click.option("--seq-len", type=int, help="Length of the input sequence."),
 )
-table_gpu = click.option(
-    "--gpu", metavar="G", help="A name or a GPU file, for the rows that name none or its id."
-)
+table_gpu = click.option("--gpu", metavar="G", help="A name or a GPU file, for the rows that name none or its id.")
 stack = click.option("--stack", help="Libraries, such as cublas-10.1,cudnn-7.6.  [default: by architecture]")
 calibration = click.option("--calibration", metavar="FILE", help="A file that `perfmodel calibrate` wrote.")
 model = _combined(
@@ -74,7 +70,5 @@ model = _combined(
     click.option("--algorithm", help="Force a convolution algorithm, such as winograd."),
     click.option("--workspace", metavar="SIZE", help="Limit each convolution's workspace, such as 64MiB."),
     calibration,
-    click.option(
-        "--correction/--no-correction", default=True, help="Apply the learned factor for library quirks."
-    ),
+    click.option("--correction/--no-correction", default=True, help="Apply the learned factor for library quirks."),
 )

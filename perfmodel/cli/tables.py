@@ -59,29 +59,19 @@ def validate(tables: tuple[str, ...], output_format: str, output: Path | None, *
 @click.command(epilog="Example: perfmodel calibrate my-times.csv -o my-calibration.json")
 @click.argument("tables", nargs=-1, required=True)
 @click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The calibration to write.",
+    "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The calibration to write."
 )
 @options.table_gpu
 @options.stack
 @options.calibration
-@click.option(
-    "--from-scratch", is_flag=True, help="Fit every constant anew, and cross-validate. Takes minutes."
-)
+@click.option("--from-scratch", is_flag=True, help="Fit every constant anew, and cross-validate. Takes minutes.")
 @click.option(
     "--held-out",
     type=click.Path(dir_okay=False, path_type=Path),
     help="With --from-scratch: write each row's held-out predictions.",
 )
 @click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(("table", "json", "csv")),
-    default="table",
-    help="Of the report.",
+    "--format", "output_format", type=click.Choice(("table", "json", "csv")), default="table", help="Of the report."
 )
 def calibrate(
     tables: tuple[str, ...], output: Path, held_out: Path | None, output_format: str, **settings: Any

@@ -60,9 +60,7 @@ def to_gpu(facts: Facts, board: str) -> Gpu:
     tensor = {dtype: float(getattr(facts, key)) for dtype, key in _TENSOR_KEYS.items()}
     return Gpu(
         board=board,
-        limits=SmLimits(
-            **{field: round(getattr(facts, key) * unit) for key, (field, unit) in _LIMITS.items()}
-        ),
+        limits=SmLimits(**{field: round(getattr(facts, key) * unit) for key, (field, unit) in _LIMITS.items()}),
         cuda_flops_per_clock={"fp32": fp32} | {dtype: rate for dtype, rate in cuda.items() if rate},
         tensor_flops_per_clock={dtype: rate for dtype, rate in tensor.items() if rate},
         **fields,

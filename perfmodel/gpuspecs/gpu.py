@@ -91,6 +91,10 @@ class Gpu:
     year: int | None = None
     sources: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
+    @property
+    def major_capability(self) -> str:
+        return self.compute_capability.partition(".")[0]
+
     def peak_flops_per_s(self, dtype: str, *, tensor: bool = False) -> Number:
         """The published dense peak of the CUDA or the tensor cores; 0 if they lack the type."""
         if tensor:

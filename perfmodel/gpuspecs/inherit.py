@@ -11,18 +11,7 @@ from perfmodel.gpuspecs.schema import Facts, checked_values, key_error
 from perfmodel.gpuspecs.yamlfile import Section, read_yaml
 
 DATA = Path(__file__).parent / "data"
-ARCHITECTURES = (
-    "fermi",
-    "kepler",
-    "maxwell",
-    "pascal",
-    "volta",
-    "turing",
-    "ampere",
-    "ada",
-    "hopper",
-    "blackwell",
-)
+ARCHITECTURES = ("fermi", "kepler", "maxwell", "pascal", "volta", "turing", "ampere", "ada", "hopper", "blackwell")
 DATASHEET_KEYS = ("sms", "boost_mhz", "memory_gib", "dram_gb_per_s", "l2_mib", "tdp_w")
 FP32_ACCUMULATING = tuple(f"tensor_{dtype}_flops_per_clock" for dtype in ("tf32", "fp16", "bf16", "fp8"))
 
@@ -45,9 +34,7 @@ def _architecture_name(text: str) -> str:
 
 def _architecture_defaults(path: Path, file: Section, given: Values) -> Values:
     if "architecture" not in given:
-        raise InputError(
-            f"{path}: give 'architecture' ({', '.join(ARCHITECTURES)}) or 'base' (a built-in GPU)"
-        )
+        raise InputError(f"{path}: give 'architecture' ({', '.join(ARCHITECTURES)}) or 'base' (a built-in GPU)")
     architecture = _architecture_name(given["architecture"])
     if architecture not in ARCHITECTURES:
         raise key_error(path, file, "architecture", unknown_name("architecture", architecture, ARCHITECTURES))
@@ -64,9 +51,7 @@ def _base_defaults(path: Path, file: Section, given: Values, base: Facts) -> Val
     values = msgspec.structs.asdict(base) | {"aliases": ()}
     for key in ("architecture", "compute_capability"):
         if key in given and _architecture_name(given[key]) != values[key]:
-            cause = (
-                f"the base {base.id} has {key} {values[key]}, not {given[key]}; remove one of the two lines"
-            )
+            cause = f"the base {base.id} has {key} {values[key]}, not {given[key]}; remove one of the two lines"
             raise key_error(path, file, key, cause)
     if base.tensor_mhz and "boost_mhz" in given:
         values["tensor_mhz"] = base.tensor_mhz * given["boost_mhz"] / base.boost_mhz

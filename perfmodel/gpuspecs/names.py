@@ -61,6 +61,4 @@ def match_board(name: str, boards: Sequence[Facts]) -> str:
     near = (*sorted(containing, key=len), *similar)
     nearest = list(dict.fromkeys(board_id for model in near for board_id in ids_by_model[model]))[:5]
     hint = f"did you mean {', '.join(nearest)}? " if nearest else ""
-    raise InputError(
-        f"unknown GPU {name!r}; {hint}`perfmodel gpus` lists them all; a YAML file describes any other"
-    )
+    raise InputError(f"unknown GPU {name!r}; {hint}`perfmodel gpus` lists them all; a YAML file describes any other")

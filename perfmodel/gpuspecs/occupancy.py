@@ -55,23 +55,15 @@ def _blocks_by_resource(
     )
 
 
-def resident_blocks(
-    limits: SmLimits, threads: Number, registers_per_thread: Number, shared_bytes: Number
-) -> Array:
+def resident_blocks(limits: SmLimits, threads: Number, registers_per_thread: Number, shared_bytes: Number) -> Array:
     """Blocks per SM; 0 where the block cannot launch."""
-    warps, blocks, registers, shared = _blocks_by_resource(
-        limits, threads, registers_per_thread, shared_bytes
-    )
+    warps, blocks, registers, shared = _blocks_by_resource(limits, threads, registers_per_thread, shared_bytes)
     return np.asarray(np.minimum(np.minimum(warps, blocks), np.minimum(registers, shared)))
 
 
-def occupancy(
-    limits: SmLimits, threads: Number, registers_per_thread: Number, shared_bytes: Number
-) -> Occupancy:
+def occupancy(limits: SmLimits, threads: Number, registers_per_thread: Number, shared_bytes: Number) -> Occupancy:
     """Resident blocks and warps, and the resource that limits them."""
-    allowed = np.stack(
-        np.broadcast_arrays(*_blocks_by_resource(limits, threads, registers_per_thread, shared_bytes))
-    )
+    allowed = np.stack(np.broadcast_arrays(*_blocks_by_resource(limits, threads, registers_per_thread, shared_bytes)))
     blocks = allowed.min(axis=0)
     warps = blocks * np.ceil(threads / WARP_THREADS)
     return Occupancy(blocks, warps, warps / limits.warps, np.array(LIMITERS)[allowed.argmin(axis=0)])

@@ -102,9 +102,7 @@ def _amount(gpu: Gpu, name: str, number: Number, unit: str) -> Number:
 def _from_text(gpu: Gpu, name: str, text: str) -> Number:
     match = _VALUE.fullmatch(text.strip().lower())
     if not match:
-        raise InputError(
-            f"{name}: cannot read {text!r}; give a number of {FIELDS[name].unit} or a factor such as 2x"
-        )
+        raise InputError(f"{name}: cannot read {text!r}; give a number of {FIELDS[name].unit} or a factor such as 2x")
     number, unit = float(match[1]), match[2]
     if unit not in ("x", "×"):
         return _amount(gpu, name, number, unit or FIELDS[name].unit)
@@ -138,9 +136,7 @@ def _with(gpu: Gpu, name: str, new: Number) -> Gpu:
         rates = gpu.tensor_flops_per_clock
         fields["tensor_flops_per_clock"] = {dtype: new * (rate / old) for dtype, rate in rates.items()}
     elif name == "l1_size" and np.any(gpu.l1_shared_pool_bytes):
-        fields["l1_shared_pool_bytes"] = np.maximum(
-            gpu.l1_shared_pool_bytes + new - old, gpu.limits.shared_bytes
-        )
+        fields["l1_shared_pool_bytes"] = np.maximum(gpu.l1_shared_pool_bytes + new - old, gpu.limits.shared_bytes)
     if name in _SCALE_POWER:
         fields["power_limit_w"] = gpu.power_limit_w * (new / old)
     return dataclasses.replace(gpu, **fields)

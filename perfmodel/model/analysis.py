@@ -99,11 +99,7 @@ def _calls_in_order(step: Step) -> Iterator[tuple[int, Problem, str]]:
     for index, task in enumerate(step.tasks):
         fresh = not written.isdisjoint(task.reads)
         for problem in task.problems:
-            yield (
-                index,
-                problem,
-                "producer" if fresh and task.pass_ not in ("backward_filter", "update") else "cold",
-            )
+            yield (index, problem, "producer" if fresh and task.pass_ not in ("backward_filter", "update") else "cold")
             fresh = True
         if task.problems:
             written = set(task.writes)
@@ -118,12 +114,8 @@ def _time_calls(step: Step, setup: Setup, workspace_bytes: float) -> tuple[list[
     tasks = []
     for position, (task, problem, residency) in enumerate(_calls_in_order(step)):
         if problem not in forced:
-            forced[problem] = (
-                bool(setup.algorithm) and isinstance(problem, Conv) and can_force(problem, forcing)
-            )
-        groups[residency, forced[problem], problem.kind, *labels_of(problem).values()][problem].append(
-            position
-        )
+            forced[problem] = bool(setup.algorithm) and isinstance(problem, Conv) and can_force(problem, forcing)
+        groups[residency, forced[problem], problem.kind, *labels_of(problem).values()][problem].append(position)
         tasks.append(task)
     timed = []
     for (residency, is_forced, kind, *_), uses in groups.items():
@@ -146,9 +138,7 @@ def _time_calls(step: Step, setup: Setup, workspace_bytes: float) -> tuple[list[
     return timed, np.array(tasks, np.intp)
 
 
-def _task_columns(
-    step: Step, timed: list[TimedCalls], call_tasks: Indices, setup: Setup
-) -> dict[str, list[Any]]:
+def _task_columns(step: Step, timed: list[TimedCalls], call_tasks: Indices, setup: Setup) -> dict[str, list[Any]]:
     """Sums over each task's calls. Its costliest call names the bottleneck, and its product the algorithm."""
     names = ["time_us", "low_us", "high_us", *Traffic._fields, *(f"{name}_us" for name in RESOURCES)]
     sums, (host_s, workspace) = np.zeros((len(names), len(call_tasks))), np.zeros((2, len(call_tasks)))
@@ -163,10 +153,7 @@ def _task_columns(
         totals: list[float] = np.bincount(call_tasks, values, len(step.tasks)).astype(float).tolist()
         return totals
 
-    columns: dict[str, list[Any]] = {
-        "algorithm": ["free"] * len(step.tasks),
-        "bottleneck": ["free"] * len(step.tasks),
-    }
+    columns: dict[str, list[Any]] = {"algorithm": ["free"] * len(step.tasks), "bottleneck": ["free"] * len(step.tasks)}
     for call in np.lexsort((sums[0], algorithm != "streaming")):
         columns["algorithm"][call_tasks[call]] = algorithm[call]
     for call in np.argsort(sums[0], kind="stable"):
@@ -217,15 +204,11 @@ def _notes(timed: list[TimedCalls], setup: Setup, time_us: float) -> list[str]:
     unforced = [own for own in timed if own.calls.problem.kind == "conv" and not own.calls.target.algorithm]
     if setup.algorithm and unforced:
         count = sum(len(own.positions) for own in unforced)
-        notes.append(
-            f"{setup.algorithm} does not apply to {count} convolution passes; they use the fastest that does"
-        )
+        notes.append(f"{setup.algorithm} does not apply to {count} convolution passes; they use the fastest that does")
     unmeasured = [own for own in timed if tier(own.calls, setup.calibration.measured) == "unmeasured"]
     share = sum(own.estimates.time_s[own.rows].sum() for own in unmeasured) * US_PER_S / (time_us or 1)
     if share >= 0.5:
-        notes.append(
-            f"{share:.0%} of the time is in kinds of kernel never measured on {gpu.architecture.title()}"
-        )
+        notes.append(f"{share:.0%} of the time is in kinds of kernel never measured on {gpu.architecture.title()}")
     return notes
 
 
@@ -246,6 +229,4 @@ def analyse(network: Network, settings: Settings, setup: Setup) -> Analysis:
         for task, *row in zip(step.tasks, *columns.values(), strict=True)
     ]  # fmt: skip
     total = _total(step, columns, setup)
-    return Analysis(
-        network, setup, step, total, layers, timed, call_tasks, _notes(timed, setup, total.time_us)
-    )
+    return Analysis(network, setup, step, total, layers, timed, call_tasks, _notes(timed, setup, total.time_us))

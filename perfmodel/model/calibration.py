@@ -3,7 +3,7 @@
 import os
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
@@ -11,32 +11,25 @@ import numpy as np
 from perfmodel.gpuspecs.errors import InputError
 from perfmodel.gpuspecs.gpu import Array
 from perfmodel.gpuspecs.yamlfile import read_bytes
-from perfmodel.model.constants import (
-    LEVELS,
-    NAMES,
-    OWN_GPU_LEVELS,
-    CallConstants,
-    KernelConstants,
-    bounded,
-    level_key,
-)
+from perfmodel.model.constants import LEVELS, NAMES, OWN_GPU_LEVELS, CallConstants, KernelConstants, bounded, level_key
 from perfmodel.model.correction import Trees
 
 MAX_FILE_BYTES = 64 << 20
 SHIPPED = Path(__file__).with_name("calibration.json")
 _COLUMN = {name: index for index, name in enumerate(NAMES)}
-_ALL_LEVELS = tuple(
-    {level: 0 for owners in (LEVELS, OWN_GPU_LEVELS) for owner in owners.values() for level in owner}
-)
+_ALL_LEVELS = tuple({level: 0 for owners in (LEVELS, OWN_GPU_LEVELS) for owner in owners.values() for level in owner})
 
 Context = dict[str, str]
+LogFactor = Annotated[float, msgspec.Meta(ge=-100, le=100)]
+Low = Annotated[float, msgspec.Meta(gt=0, le=1)]
+High = Annotated[float, msgspec.Meta(ge=1, le=1e6)]
 
 
 class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     schema: Literal[1]
-    log_factors: dict[str, dict[str, float]] = {}
+    log_factors: dict[str, dict[str, LogFactor]] = {}
     """By the labels that share them, then by constant."""
-    ranges: dict[str, tuple[float, float]] = {}
+    ranges: dict[str, tuple[Low, High]] = {}
     """The 10th and 90th percentiles of measured over predicted time; `ranges.py` makes the keys."""
     measured: frozenset[str] = frozenset()
     """What the fit had measurements of, as `ranges.py` spells it."""

@@ -30,6 +30,7 @@ class KernelConstants(NamedTuple):
     overlap: Number
     pick: Number
     reduction_s: Number
+    setup_s: Number
     streams: Number
     launch_gap_s: Number
     heat_up_s: Number
@@ -67,33 +68,25 @@ CONSTANTS = {
     "block_cycles": Constant("library", 50, 2, 5e4, 1.0, "issue cost of starting a block"),
     "ramp_cycles": Constant("library", 1500, 50, 2e6, 1.0, "prologue and epilogue latency of a block"),
     "exposure": Constant("library", 0.6, 0.01, 100, 0.8, "load latencies that each step waits for"),
-    "serial_share": Constant(
-        "library", 0.7, 0.02, 6, 0.6, "weight of a warp's own arithmetic in its latency"
-    ),
+    "serial_share": Constant("library", 0.7, 0.02, 6, 0.6, "weight of a warp's own arithmetic in its latency"),
     "wave_share": Constant("library", 0.75, 0.05, 1.0, 0.4, "how fully a partial last wave counts"),
     "overlap": Constant("library", 3, 1, 10, 0.4, "p of the p-norm of the limits: 1 adds them"),
     "pick": Constant("heuristic", 1.0, 1.0, 30, 1.0, "cost of the library's choice over the best kernel"),
     "reduction_s": Constant("library", 2e-6, 1e-7, 2e-3, 1.0, "fixed cost of combining a split"),
+    "setup_s": Constant("library", 5e-4, 1e-5, 5e-3, 0.7, "fixed cost of preparing a recurrent layer"),
     "streams": Constant("library", 2.5, 1, 8, 0.5, "independent launches that run side by side"),
     "launch_gap_s": Constant("timer", 1.5e-6, 2e-7, 2e-4, 0.6, "the device's cost of a launch"),
     "heat_up_s": Constant("timer", 3e-4, 1e-6, 0.1, 1.5, "length of a timed kernel that is half throttled"),
-    "timer_s": Constant("timer", 4e-6, 1e-8, 1e-3, 1.5, "what the timer adds to a lone call"),
-    "timer_cycles": Constant("timer", 1000, 10, 5e4, 1.0, "the same, in GPU cycles"),
+    "timer_s": Constant("timer", 3e-6, 1e-8, 1e-3, 1.5, "what the timer adds to a lone call"),
+    "timer_cycles": Constant("timer", 4000, 10, 5e4, 1.0, "the same, in GPU cycles"),
     "host_call_s": Constant("timer", 3e-6, 1e-8, 2e-3, 1.5, "host time of a library call"),
     "host_launch_s": Constant("timer", 3e-6, 1e-8, 1e-4, 1.0, "host time of each launch within it"),
     "host_overlap": Constant("timer", 4, 1, 12, 0.4, "p of the p-norm of host and device time"),
 }
 NAMES = (*KernelConstants._fields, *CallConstants._fields)
 
-# Architectures that run the same library kernels, as the kernels' names show.
-GENERATIONS = {
-    "maxwell": "maxwell-pascal",
-    "pascal": "maxwell-pascal",
-    "volta": "volta-turing",
-    "turing": "volta-turing",
-    "ampere": "ampere-ada",
-    "ada": "ampere-ada",
-}
+# By major compute capability: those that run the same library kernels, as the kernels' names show.
+GENERATIONS = {"6": "5", "12": "8"}
 
 # For each owner: the labels that a factor is shared by, and that level's spread.
 LEVELS: dict[str, dict[tuple[str, ...], float]] = {
@@ -147,9 +140,7 @@ OWN_GPU_LEVELS: dict[str, dict[tuple[str, ...], float]] = {
     "timer": {("gpu",): 0.5, ("gpu", "timing", "stack"): 1.0},
 }
 
-_START, _LOW, _HIGH = np.log(
-    [[getattr(CONSTANTS[name], end) for name in NAMES] for end in ("start", "low", "high")]
-)
+_START, _LOW, _HIGH = np.log([[getattr(CONSTANTS[name], end) for name in NAMES] for end in ("start", "low", "high")])
 _KNEE = 0.02  # the width, in logarithms, over which a bound sets in
 
 

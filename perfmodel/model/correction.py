@@ -1,7 +1,7 @@
 """A learned, bounded factor for a library's quirks: the kernels that it picks badly or tunes unevenly.
 
 It sees the shape, the stack, the algorithm and the compute capability, never a GPU's resources, so what-ifs
-stay physical. It applies only to stacks, dtypes and passes that were measured.
+stay physical. It applies only to the stacks, dtypes, passes and compute capabilities that were measured.
 """
 
 from functools import cached_property
@@ -75,9 +75,9 @@ def label_features(problem: Problem, capability: str) -> dict[str, float]:
     return dict.fromkeys(flags, 1.0) | {"capability": float(capability)}
 
 
-def scope(problem: Problem) -> str:
+def scope(problem: Problem, capability: str) -> str:
     """What must have been measured on a stack for its correction to apply."""
-    return f"{problem.dtype} {detail_of(problem)}"
+    return f"{problem.dtype} {detail_of(problem)} {capability}"
 
 
 class Trees(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
@@ -95,6 +95,13 @@ class Trees(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     """Records of SPLIT."""
     leaves: bytes
     """Trees x MAX_LEAVES of LEAF."""
+
+    def __post_init__(self) -> None:
+        splits, trees = np.frombuffer(self.splits, SPLIT), len(self._leaf_values)
+        sizes = {"tree": trees, "threshold": sum(map(len, self.thresholds)), "right": MAX_LEAVES}
+        in_range = len(splits) and all(splits[name].max() < size for name, size in sizes.items())
+        if not in_range or len(self.features) != len(self.thresholds):
+            raise ValueError("the trees' splits, thresholds and leaves do not match")
 
     @cached_property
     def _leaf_values(self) -> NDArray[np.float32]:
@@ -126,8 +133,6 @@ class Trees(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
 
     def log_factor(self, masks: Masks) -> Array:
         leaf = np.bitwise_count(~masks & (masks - np.uint32(1)))
-        values = self._leaf_values.take(
-            leaf + np.arange(0, self._leaf_values.size, MAX_LEAVES, dtype=np.intp)
-        )
+        values = self._leaf_values.take(leaf + np.arange(0, self._leaf_values.size, MAX_LEAVES, dtype=np.intp))
         logs: Array = np.clip(values.sum(axis=1, dtype=float), np.log(MIN_FACTOR), np.log(MAX_FACTOR))
         return logs

@@ -52,9 +52,7 @@ def describe_tile(kernel: Kernel, row: int = 0) -> str:
     """Such as 128x64, or 128x64 split 4; empty for a kernel without tiles."""
     if "bm" not in kernel.terms:
         return ""
-    m, n, split = (
-        int(np.ravel(take(kernel.terms[name], np.array([row])))[0]) for name in ("bm", "bn", "split")
-    )
+    m, n, split = (int(np.ravel(take(kernel.terms[name], np.array([row])))[0]) for name in ("bm", "bn", "split"))
     return f"{m}x{n}" + (f" split {split}" if split > 1 else "")
 
 
@@ -68,9 +66,7 @@ def _candidates(kernel: Kernel, candidate_s: np.ndarray) -> list[dict[str, Any]]
     return [{"tile": tile, "time_us": time_us} for tile, time_us in times.items()]
 
 
-def _kernel(
-    launch: Launch, lowered: Kernel, candidate_s: np.ndarray, calibration: Calibration
-) -> dict[str, Any]:
+def _kernel(launch: Launch, lowered: Kernel, candidate_s: np.ndarray, calibration: Calibration) -> dict[str, Any]:
     kernel, constants = launch.kernel, calibration.kernel_constants(launch.context)._asdict()
     work = kernel.work._asdict()
     traffic = work.pop("traffic")._asdict()
@@ -124,7 +120,7 @@ def _calls_of(analysis: Analysis, task: int) -> Iterator[dict[str, Any]]:
     for position in np.flatnonzero(analysis.call_tasks == task):
         for timed in analysis.timed:
             for row in timed.rows[timed.positions == position]:
-                alone = timed.calls._replace(problem=take(timed.calls.problem, np.array([row])), count=1)
+                alone = timed.calls._replace(problem=take(timed.calls.problem, np.array([row])), size=1)
                 yield _call(alone, vars(timed.problems[row]), analysis.setup.calibration)
 
 
@@ -132,9 +128,7 @@ def derive_layer(analysis: Analysis, name: str, pass_: str | None = None) -> lis
     """The layer's rows of the analysis, each with the derivation of its library calls."""
     tasks = [index for index, layer in enumerate(analysis.layers) if layer["name"] == name]
     if not tasks:
-        raise InputError(
-            unknown_name("layer", name, dict.fromkeys(layer["name"] for layer in analysis.layers))
-        )
+        raise InputError(unknown_name("layer", name, dict.fromkeys(layer["name"] for layer in analysis.layers)))
     passes = [analysis.layers[index]["pass"] for index in tasks]
     if pass_ is not None and pass_ not in passes:
         mode = analysis.step.settings.mode
@@ -168,7 +162,5 @@ def list_kernels(analysis: Analysis) -> list[dict[str, Any]]:
                 )
         for position, row in zip(timed.positions, timed.rows, strict=True):
             layer = analysis.layers[analysis.call_tasks[position]]
-            listed += [
-                (position, {"name": layer["name"], "pass": layer["pass"]} | own) for own in by_row[row]
-            ]
+            listed += [(position, {"name": layer["name"], "pass": layer["pass"]} | own) for own in by_row[row]]
     return [record for _, record in sorted(listed, key=lambda item: item[0])]

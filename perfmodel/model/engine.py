@@ -17,11 +17,7 @@ TIME_FORMULAS = (
     ("load", "blocks * together / sms", "blocks per SM"),
     ("busiest", "waves(load, wave_share)", "blocks on the busiest SM"),
     ("rounds", "waves(load / resident, wave_share)", "sets of resident blocks"),
-    (
-        "slots",
-        "flops + staging_flops * staged + finishing_flops * finished",
-        "a block's issue slots, in FLOP",
-    ),
+    ("slots", "flops + staging_flops * staged + finishing_flops * finished", "a block's issue slots, in FLOP"),
     ("block_s", "slots / (flops_per_clock * pipe_clock_hz * boost * efficiency)", "a block on a full SM"),
     ("throttle", "", "the power limit slows a busy pipe by this factor"),
     (
@@ -30,29 +26,21 @@ TIME_FORMULAS = (
         "arithmetic",
     ),
     ("l1", "busiest / blocks * l1_bytes / (l1_bytes_per_clock * clock_hz * boost)", "L1 bandwidth"),
-    (
-        "shared",
-        "busiest / blocks * shared_bytes / (shared_bytes_per_clock * clock_hz * boost)",
-        "shared memory",
-    ),
+    ("shared", "busiest / blocks * shared_bytes / (shared_bytes_per_clock * clock_hz * boost)", "shared memory"),
     (
         "l2",
         "together * l2_bytes / (l2_bytes_per_clock * clock_hz * boost * l2_share * bandwidth_share)",
         "L2 bandwidth",
     ),
     ("dram", "together * dram_bytes / (dram_bytes_per_s * dram_share * bandwidth_share)", "DRAM bandwidth"),
-    (
-        "load_cycles",
-        "l2_latency_cycles + miss_share * max(dram_latency_cycles - l2_latency_cycles, 0)",
-        "one load",
-    ),
+    ("load_cycles", "l2_latency_cycles + miss_share * max(dram_latency_cycles - l2_latency_cycles, 0)", "one load"),
     (
         "latency",
         "rounds * ((steps * exposure * load_cycles + ramp_cycles) / (clock_hz * boost)"
         " + block_s * serial_share * schedulers / warps)",
         "what blocks wait for, however idle the GPU",
     ),
-    ("launch", "launch_gap_s + reduction_s * min(reduction_bytes, 1)", "the fixed cost"),
+    ("launch", "launch_gap_s + reduction_s * min(reduction_bytes, 1) + setup_s * setups", "the fixed cost"),
     (
         "total",
         "launches / together * (pick * norm(overlap, max(compute, l1, shared), max(l2, dram), latency) + launch)",
@@ -139,7 +127,7 @@ def time_kernel(work: Work, rates: Rates, c: KernelConstants) -> KernelTimes:
     boost = 1 + (c.overboost - 1) * rates.exceeds_boost
     clock_hz = rates.clock_hz * boost
     together = np.minimum(work.independent, c.streams)
-    blocks_per_sm = work.blocks * (together / rates.sms)
+    blocks_per_sm = work.blocks * together / rates.sms
     busiest = _waves(blocks_per_sm, c.wave_share)
     rounds = _waves(blocks_per_sm / work.resident, c.wave_share)
 
@@ -148,8 +136,7 @@ def time_kernel(work: Work, rates: Rates, c: KernelConstants) -> KernelTimes:
     peak_block_s = slots / peak_flops_per_s
     block_s = peak_block_s / c.efficiency
     power_share = boost * (
-        c.cuda_joules_per_flop * rates.cuda_flops_per_watt
-        + c.tensor_joules_per_flop * rates.tensor_flops_per_watt
+        c.cuda_joules_per_flop * rates.cuda_flops_per_watt + c.tensor_joules_per_flop * rates.tensor_flops_per_watt
     )
     busy_s = blocks_per_sm * peak_block_s
     heated = busy_s / (busy_s + c.heat_up_s * rates.starts_cool)
@@ -169,15 +156,11 @@ def time_kernel(work: Work, rates: Rates, c: KernelConstants) -> KernelTimes:
     waiting_s = (work.steps * (c.exposure * load_cycles) + c.ramp_cycles) / clock_hz
     latency = rounds * (waiting_s + block_s * (c.serial_share * rates.schedulers / work.warps))
 
-    running = c.pick * _norm(
-        c.overlap, np.maximum(np.maximum(compute, l1), shared), np.maximum(l2, dram), latency
-    )
-    launch = c.launch_gap_s + c.reduction_s * np.greater(work.reduction_bytes, 0)
+    running = c.pick * _norm(c.overlap, np.maximum(np.maximum(compute, l1), shared), np.maximum(l2, dram), latency)
+    launch = c.launch_gap_s + c.reduction_s * np.greater(work.reduction_bytes, 0) + c.setup_s * work.setups
     turns = work.launches / together
     sustained_flops_per_s = rates.sms * peak_flops_per_s / throttle
-    floor = np.maximum(
-        work.blocks * work.flops / sustained_flops_per_s, traffic.dram_bytes / rates.dram_bytes_per_s
-    )
+    floor = np.maximum(work.blocks * work.flops / sustained_flops_per_s, traffic.dram_bytes / rates.dram_bytes_per_s)
     return KernelTimes(
         compute, l1, shared, l2, dram, latency, launch, turns, turns * (running + launch), work.launches * floor,
         boost, together, blocks_per_sm, block_s, busiest, rounds, slots, throttle, load_cycles,

@@ -14,7 +14,7 @@ from perfmodel.model.engine import RESOURCES, KernelTimes, Rates, Timer, host_se
 from perfmodel.model.kernels.kernel import Kernel, Plan, Traffic
 from perfmodel.model.kernels.lower import lower
 from perfmodel.model.kernels.target import Target
-from perfmodel.model.problems import Gemm, Pointwise, Problem
+from perfmodel.model.problems import Gemm, Pointwise, Problem, same_kernels
 from perfmodel.model.rows import Indices, choose, take
 
 TIMINGS = ("kernel", "loop", "host")
@@ -22,18 +22,16 @@ BOTTLENECKS = (*RESOURCES, "host")
 
 
 class Calls(NamedTuple):
-    """`count` library calls that differ only in numbers."""
+    """`size` library calls that differ only in numbers."""
 
     problem: Problem
     target: Target
-    count: int
+    size: int
     timing: str = ""
     """One of TIMINGS, or empty for the device's own time among other calls, with no timer."""
 
     def stack_label(self) -> str:
-        return self.target.stack.label(
-            "conv" if self.problem.kind == "rnn" else self.problem.kind, self.problem.dtype
-        )
+        return self.target.stack.label("conv" if self.problem.kind == "rnn" else self.problem.kind, self.problem.dtype)
 
     def timer(self) -> Timer:
         return Timer(float(self.timing != "loop"), float("hides_host" not in self.target.stack.traits))
@@ -50,7 +48,7 @@ class Calls(NamedTuple):
             "board": gpu.board,
             "capability": gpu.compute_capability,
             "architecture": gpu.architecture,
-            "generation": GENERATIONS.get(gpu.architecture, gpu.architecture),
+            "generation": GENERATIONS.get(gpu.major_capability, gpu.major_capability),
             "market": "desktop" if gpu.exceeds_boost else "server",
             "timing": self.timing or "loop",
             "stack": self.stack_label() if self.timing else "",
@@ -59,7 +57,9 @@ class Calls(NamedTuple):
 
 
 def kernel_context(kernel: Kernel, call_context: Context) -> Context:
-    return call_context | kernel.labels._asdict() | {"pipe": kernel.pipe.name}
+    return (
+        call_context | kernel.labels._asdict() | {"pipe": kernel.pipe.name, "dtype": same_kernels(kernel.labels.dtype)}
+    )
 
 
 class TimedPlan(NamedTuple):
@@ -124,17 +124,15 @@ def time_plan(plan: Plan, calls: Calls, calibration: Calibration) -> TimedPlan:
     return TimedPlan(plan, candidate_s, time_s, floor_s, np.ones(len(plan.rows)))
 
 
-def _corrected(
-    timed_plans: list[TimedPlan], calls: Calls, calibration: Calibration, every: bool
-) -> list[TimedPlan]:
+def _corrected(timed_plans: list[TimedPlan], calls: Calls, calibration: Calibration, every: bool) -> list[TimedPlan]:
     """Corrects each algorithm before the choice; unless `every`, only where it could still win."""
-    problem, stack = calls.problem, calls.stack_label()
+    problem, stack, capability = calls.problem, calls.stack_label(), calls.target.gpu.compute_capability
     trees = calibration.corrections.get(f"{problem.kind} {stack}")
-    if trees is None or scope(problem) not in trees.scopes:
+    if trees is None or scope(problem, capability) not in trees.scopes:
         return timed_plans
-    labels = label_features(problem, calls.target.gpu.compute_capability)
-    masks = trees.reachable(shape_features(problem) | labels, calls.count)
-    best_s = np.full(calls.count, np.inf)
+    labels = label_features(problem, capability)
+    masks = trees.reachable(shape_features(problem) | labels, calls.size)
+    best_s = np.full(calls.size, np.inf)
     for timed in timed_plans:
         best_s[timed.plan.rows] = np.minimum(best_s[timed.plan.rows], timed.time_s)
     corrected = []
@@ -168,11 +166,9 @@ def estimate(
     calls: Calls, calibration: Calibration, plans: Iterable[Plan] | None = None, with_terms: bool = False
 ) -> Estimates:
     """`plans` spares the lowering to a caller who has done it; `with_terms` keeps what `explain` shows."""
-    count = calls.count
+    count = calls.size
     plans = lower(calls.problem, calls.target, count) if plans is None else plans
-    timed_plans = _corrected(
-        [time_plan(plan, calls, calibration) for plan in plans], calls, calibration, with_terms
-    )
+    timed_plans = _corrected([time_plan(plan, calls, calibration) for plan in plans], calls, calibration, with_terms)
     time_s, winner = np.full(count, np.inf), np.full(count, -1)
     for index, timed in enumerate(timed_plans):
         faster = timed.time_s < time_s[timed.plan.rows]

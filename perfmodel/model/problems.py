@@ -110,6 +110,11 @@ class Pointwise:
 Problem = Gemm | Conv | Rnn | Attention | Pointwise
 
 
+def same_kernels(dtype: str) -> str:
+    """bf16 runs fp16's kernels at fp16's rates, so measurements of one tell of the other."""
+    return "fp16" if dtype == "bf16" else dtype
+
+
 def labels_of(problem: Problem) -> dict[str, Any]:
     """The text and flag fields."""
     return {name: value for name, value in vars(problem).items() if isinstance(value, str | bool)}

@@ -2,7 +2,7 @@
 
 from perfmodel.model.calibration import Calibration
 from perfmodel.model.estimate import Calls
-from perfmodel.model.problems import detail_of
+from perfmodel.model.problems import detail_of, same_kernels
 
 TIERS = ("board", "architecture", "unmeasured")
 NETWORK = "network"
@@ -12,14 +12,12 @@ UNKNOWN_RANGE = (0.5, 2.0)  # assumed, for a calibration that was never cross-va
 def evidence(calls: Calls) -> tuple[str, str]:
     """What measuring these calls tells of, for the tiers `board` and `architecture`."""
     problem, gpu = calls.problem, calls.target.gpu
-    what = f"{problem.kind} {detail_of(problem)} {problem.dtype.replace('bf16', 'fp16')}"
-    return f"{what} {gpu.board or gpu.id}", f"{what} {gpu.architecture}"
+    what = f"{problem.kind} {detail_of(problem)} {same_kernels(problem.dtype)}"
+    return f"{what} {gpu.board or gpu.id}", f"{what} {gpu.architecture}-{gpu.major_capability}"
 
 
 def tier(calls: Calls, measured: frozenset[str]) -> str:
-    return next(
-        (name for name, key in zip(TIERS, evidence(calls), strict=False) if key in measured), TIERS[-1]
-    )
+    return next((name for name, key in zip(TIERS, evidence(calls), strict=False) if key in measured), TIERS[-1])
 
 
 def range_keys(calls: Calls, tier_name: str) -> tuple[str, str]:

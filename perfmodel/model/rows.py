@@ -29,7 +29,8 @@ def map_arrays(record: Record, change: Callable[[NDArray[Any]], Any]) -> Record:
         if hasattr(value, "_make"):
             return value._make(map(visit, value))
         if dataclasses.is_dataclass(value):
-            return type(value)(**{key: visit(item) for key, item in vars(value).items()})
+            record_type: Any = type(value)
+            return record_type(**{key: visit(item) for key, item in vars(value).items()})
         return value
 
     changed: Record = visit(record)

@@ -5,7 +5,7 @@
 libraries:
   cublas:
     role: gemm
-    features: {swizzle: 0, split_k: 10.0, int8_tensor_cores: 11.0, bias_epilogue: 10.1}
+    features: {swizzle: 0, split_k: 10.0, int8_tensor_cores: 11.0, int8_split_k: 11.0, bias_epilogue: 10.1}
   cudnn:
     role: conv
     features:

@@ -24,16 +24,7 @@ from perfmodel.model.stack import find_stack
 MAX_SIZE = 2.0**40
 MAX_ELEMENTS = 2.0**53  # of a tensor: floats count exactly up to here
 PASSES = ("forward", "backward_data", "backward_filter")
-TRUTH = {
-    "1": True,
-    "1.0": True,
-    "true": True,
-    "yes": True,
-    "0": False,
-    "0.0": False,
-    "false": False,
-    "no": False,
-}
+TRUTH = {"1": True, "1.0": True, "true": True, "yes": True, "0": False, "0.0": False, "false": False, "no": False}
 
 
 class Kind(NamedTuple):
@@ -57,9 +48,7 @@ KINDS = {
     ),
     "gemm": Kind(("m", "n", "k"), {"batch": 1}, ("trans_a", "trans_b", "bias", "accumulator")),
     "rnn": Kind(("cell", "hidden", "batch", "steps"), {"input_size": 0}, ("cell", "pass")),
-    "attention": Kind(
-        ("batch", "heads", "head_dim", "q_len", "kv_len"), {"kv_heads": np.nan}, ("pass", "causal")
-    ),
+    "attention": Kind(("batch", "heads", "head_dim", "q_len", "kv_len"), {"kv_heads": np.nan}, ("pass", "causal")),
     "pointwise": Kind(("op", "rows", "cols"), {"inputs": 1, "window": 1, "out_cols": np.nan}, ("op",)),
     "collective": Kind(("op", "gpus", "bytes"), {}, ("op",)),
     "network": Kind(("net",), {}, ("net",)),
@@ -71,12 +60,8 @@ SHARED_LABELS = ("gpu", "stack", "timing", "dtype", "math", "tile", "residency")
 
 def table_kind(columns: Iterable[str]) -> str:
     present = set(columns)
-    missing = {
-        name: [column for column in kind.required if column not in present] for name, kind in KINDS.items()
-    }
-    nearest = min(
-        KINDS, key=lambda name: (bool(missing[name]), len(missing[name]) - len(KINDS[name].required) / 2)
-    )
+    missing = {name: [column for column in kind.required if column not in present] for name, kind in KINDS.items()}
+    nearest = min(KINDS, key=lambda name: (bool(missing[name]), len(missing[name]) - len(KINDS[name].required) / 2))
     if len(missing[nearest]) == len(KINDS[nearest].required):
         examples = " or ".join(",".join(KINDS[name].required) for name in ("gemm", "conv"))
         raise InputError(f"no header names the columns of a shape, such as {examples}")
@@ -122,10 +107,7 @@ def check_sizes(kind: str, sizes: dict[str, Array]) -> Iterator[tuple[NDArray[np
     follows = {"kv_heads": "heads", "out_cols": "cols"}
     for name in KINDS[kind].sizes:
         default = sizes[follows[name]] if name in follows else KINDS[kind].optional.get(name, np.nan)
-        values, least = (
-            np.where(np.isnan(sizes[name]), default, sizes[name]),
-            KINDS[kind].optional.get(name) != 0,
-        )
+        values, least = (np.where(np.isnan(sizes[name]), default, sizes[name]), KINDS[kind].optional.get(name) != 0)
         bad = ~((values >= least) & (values <= MAX_SIZE) & (values == np.floor(values)))
         sizes[name] = np.where(bad, 1.0, values)
         yield bad, f"{name} must be a whole number from {least:d} to 2^40"
@@ -199,10 +181,8 @@ def table_calls(
         stack=stack,
         residency=Residency(residency, stack.operand_sets.get(kind, 1)),
         tensor_cores=math != "cuda",
-        fp16_accumulator=one_of("accumulator", labels.get("accumulator", ""), ELEMENT_BYTES, "fp32")
-        == "fp16",
-        algorithm=one_of("algo", labels.get("algo", ""), CONV_ALGORITHMS, "")
-        or options.algorithm * (kind == "conv"),
+        fp16_accumulator=one_of("accumulator", labels.get("accumulator", ""), ELEMENT_BYTES, "fp32") == "fp16",
+        algorithm=one_of("algo", labels.get("algo", ""), CONV_ALGORITHMS, "") or options.algorithm * (kind == "conv"),
         workspace_bytes=options.workspace_bytes if kind == "conv" else np.inf,
         tile=parse_tile(labels["tile"]),
     )

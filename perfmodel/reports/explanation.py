@@ -13,10 +13,7 @@ _NEAREST = {
     "architecture": "such calls were measured on other boards of this architecture",
     "unmeasured": "no such call was measured on this architecture",
 }
-_RESIDENCY = {
-    "cold": "the L2 starts cold",
-    "producer": "the L2 holds what fits of the kernel before's output",
-}
+_RESIDENCY = {"cold": "the L2 starts cold", "producer": "the L2 holds what fits of the kernel before's output"}
 
 
 def _line(line: dict[str, Any]) -> str:
@@ -57,8 +54,7 @@ def _kernel(kernel: dict[str, Any], in_full: bool) -> Iterator[str]:
     if losers := kernel["candidates"][1 : 1 + LOSERS_SHOWN]:
         yield ""
         yield wrapped(
-            "Tiles that lost: " + ", ".join(f"{own['tile']} ({duration(own['time_us'])})" for own in losers),
-            " " * 3,
+            "Tiles that lost: " + ", ".join(f"{own['tile']} ({duration(own['time_us'])})" for own in losers), " " * 3
         )
 
 
@@ -70,9 +66,7 @@ def _call(call: dict[str, Any], every_kernel: bool) -> Iterator[str]:
     for kernel in call["kernels"]:
         yield from _kernel(kernel, every_kernel or kernel is costliest)
     kernels_us = sum(kernel["time_us"] for kernel in call["kernels"])
-    paced = f", paced by the host to {duration(call['time_us'] / call['correction'])}" * (
-        call["bottleneck"] == "host"
-    )
+    paced = f", paced by the host to {duration(call['time_us'] / call['correction'])}" * (call["bottleneck"] == "host")
     low, high = call["range_factors"]
     yield "\n" + wrapped(
         f"Result: kernels {duration(kernels_us)}{paced} x learned correction {call['correction']:.3f} = "

@@ -43,6 +43,4 @@ def render(records: Sequence[Mapping[str, Any]], key: str, output_format: str, f
     names = [name for name in records[0] if _HEADINGS.get(name, name)]
     rows = ([_shown(name, record[name]) for name in names] for record in records)
     align = "".join(">" if isinstance(records[0][name], int | float) else "<" for name in names)
-    return table([_HEADINGS.get(name, name) for name in names], rows, align) + (
-        f"\n\n{footer}\n" if footer else "\n"
-    )
+    return table([_HEADINGS.get(name, name) for name in names], rows, align) + (f"\n\n{footer}\n" if footer else "\n")

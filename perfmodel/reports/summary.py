@@ -23,11 +23,7 @@ def heading(analysis: Analysis) -> str:
     parts = [f"batch {settings.batch}", str(settings.dtype), settings.mode]
     parts += [settings.optimizer] * (settings.mode == "training")
     parts += [f"{name} {size}" for name in ("resolution", "seq_len") if (size := getattr(settings, name))]
-    parts += [
-        settings.layout,
-        f"stack {setup.stack.describe()}",
-        f"workspace {capacity(setup.workspace_bytes or 0)}",
-    ]
+    parts += [settings.layout, f"stack {setup.stack.describe()}", f"workspace {capacity(setup.workspace_bytes or 0)}"]
     parts += [f"algorithm {setup.algorithm}"] * bool(setup.algorithm)
     lines = [f"{analysis.network.name} on {setup.gpu.name} ({setup.gpu.id})", ", ".join(parts)]
     lines += [f"what-if: {'; '.join(setup.gpu.changes)}"] * bool(setup.gpu.changes)
@@ -55,10 +51,7 @@ def _answer(analysis: Analysis) -> str:
 def _bottlenecks(analysis: Analysis) -> str:
     total = analysis.total
     shares = ((name, own_us, own_us / total.time_us) for name, own_us in total.bottleneck_us.items())
-    rows = (
-        (name, duration(own_us), f"{share:.0%}", "#" * round(share * BAR_WIDTH))
-        for name, own_us, share in shares
-    )
+    rows = ((name, duration(own_us), f"{share:.0%}", "#" * round(share * BAR_WIDTH)) for name, own_us, share in shares)
     return table(("bottleneck", "time", "share", ""), rows, "<>><")
 
 
@@ -76,9 +69,7 @@ def _layers(analysis: Analysis, top: int | None) -> str:
         ]  # fmt: skip
 
     header = ("layer", "op", "pass", "algorithm", "time", "share", "limit", "MACs", "DRAM")
-    title = (
-        f"The {len(shown)} costliest of {len(layers)} rows (--top 0 lists all)" if top else "Layers, in order"
-    )
+    title = f"The {len(shown)} costliest of {len(layers)} rows (--top 0 lists all)" if top else "Layers, in order"
     return f"{title}\n{table(header, map(row, shown), '<<<<>><>>')}"
 
 
@@ -86,8 +77,6 @@ def summary(analysis: Analysis, top: int | None = None) -> str:
     """`top` is how many of the costliest rows to list; 0 lists all, in order."""
     units = "GB are 10^9 bytes and GiB 2^30. `perfmodel explain NET LAYER` derives a layer's time."
     return (
-        "\n\n".join(
-            (heading(analysis), _answer(analysis), _bottlenecks(analysis), _layers(analysis, top), units)
-        )
+        "\n\n".join((heading(analysis), _answer(analysis), _bottlenecks(analysis), _layers(analysis, top), units))
         + "\n"
     )

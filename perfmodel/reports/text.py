@@ -45,9 +45,7 @@ def capacity(size_bytes: float) -> str:
 
 def wrapped(text: str, indent: str = "", further: str | None = None) -> str:
     later = indent + GAP if further is None else further
-    return textwrap.fill(
-        plain(text), WIDTH, initial_indent=indent, subsequent_indent=later, break_on_hyphens=False
-    )
+    return textwrap.fill(plain(text), WIDTH, initial_indent=indent, subsequent_indent=later, break_on_hyphens=False)
 
 
 def _shortened(text: str, width: int) -> str:
@@ -64,8 +62,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], align: str, i
     return "\n".join(
         indent
         + GAP.join(
-            f"{_shortened(cell, width):{side}{width}}"
-            for cell, side, width in zip(row, align, widths, strict=True)
+            f"{_shortened(cell, width):{side}{width}}" for cell, side, width in zip(row, align, widths, strict=True)
         ).rstrip()
         for row in cells
     )

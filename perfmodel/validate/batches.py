@@ -10,15 +10,7 @@ from numpy.typing import NDArray
 from perfmodel.gpuspecs.errors import InputError
 from perfmodel.gpuspecs.gpu import Array
 from perfmodel.model.rows import Indices, chunks
-from perfmodel.model.table import (
-    KINDS,
-    SHARED_LABELS,
-    Batch,
-    TableOptions,
-    check_sizes,
-    table_calls,
-    table_kind,
-)
+from perfmodel.model.table import KINDS, SHARED_LABELS, Batch, TableOptions, check_sizes, table_calls, table_kind
 
 CHUNK_ROWS = 8192  # keeps candidates x rows within the CPU's cache, and memory flat
 CLOCK_MHZ = (50, 20_000)
@@ -85,10 +77,7 @@ def split_table(frame: pd.DataFrame, options: TableOptions) -> Batches:
     errors = np.full(len(frame), "", dtype=object)
     faulty = np.zeros(len(frame), bool)
     bad_clock = (clock_mhz < CLOCK_MHZ[0]) | (clock_mhz > CLOCK_MHZ[1])
-    for bad, cause in (
-        *check_sizes(kind, sizes),
-        (bad_clock, "clock_mhz must be from {} to {}".format(*CLOCK_MHZ)),
-    ):
+    for bad, cause in (*check_sizes(kind, sizes), (bad_clock, "clock_mhz must be from {} to {}".format(*CLOCK_MHZ))):
         errors[bad & ~faulty] = cause
         faulty |= bad
 

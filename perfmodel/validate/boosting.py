@@ -47,9 +47,7 @@ def flatten(model: Any, names: list[str]) -> Iterator[Tree]:
         yield splits, leaves
 
 
-def _walk(
-    nodes: Any, at: int, names: list[str], baseline: float, splits: list[Split], leaves: list[int]
-) -> None:
+def _walk(nodes: Any, at: int, names: list[str], baseline: float, splits: list[Split], leaves: list[int]) -> None:
     node, first = nodes[at], len(leaves)
     if node["is_leaf"]:
         leaves.append(round((node["value"] + baseline) / LEAF_UNIT))
@@ -65,16 +63,10 @@ def pack(trees: list[Tree], scopes: list[str]) -> Trees:
     thresholds: dict[str, list[float]] = {}
     for name, threshold in cuts:
         thresholds.setdefault(name, []).append(threshold)
-    every = [
-        (number, position[split[:2]], *split[2:]) for number, (own, _) in enumerate(trees) for split in own
-    ]
+    every = [(number, position[split[:2]], *split[2:]) for number, (own, _) in enumerate(trees) for split in own]
     values = np.array([leaves + [0] * (MAX_LEAVES - len(leaves)) for _, leaves in trees], LEAF)
     return Trees(
-        scopes,
-        list(thresholds),
-        list(thresholds.values()),
-        np.array(every, SPLIT).tobytes(),
-        values.tobytes(),
+        scopes, list(thresholds), list(thresholds.values()), np.array(every, SPLIT).tobytes(), values.tobytes()
     )
 
 
@@ -97,7 +89,7 @@ def _fit_trees(
 ) -> Calibration:
     from sklearn.ensemble import HistGradientBoostingRegressor
 
-    scopes = sorted({scope(batch.calls.problem) for batch in batches})
+    scopes = sorted({scope(batch.calls.problem, batch.calls.target.gpu.compute_capability) for batch in batches})
     shapes = pd.concat(map(_features, batches)).fillna(0)
     rows = shapes.index.to_numpy()
     used = weights[rows] > 0
@@ -106,15 +98,11 @@ def _fit_trees(
     trees: list[Tree] = []
     for _ in range(STAGES):
         chosen = [estimate(batch.calls, calibration, batch.plans) for batch in batches]
-        algorithms = pd.get_dummies(
-            np.concatenate([own.algorithm for own in chosen]), "algorithm", "=", dtype=float
-        )
+        algorithms = pd.get_dummies(np.concatenate([own.algorithm for own in chosen]), "algorithm", "=", dtype=float)
         features = np.hstack([binned, algorithms.to_numpy()[used]])
         ratios = (np.concatenate([own.time_s for own in chosen]) / samples.rows.time_s.to_numpy()[rows])[used]
         errors = np.clip(np.log(ratios), -np.log(MAX_FACTOR), -np.log(MIN_FACTOR))
-        model = HistGradientBoostingRegressor(
-            max_iter=count, early_stopping=False, random_state=0, **SETTINGS
-        )
+        model = HistGradientBoostingRegressor(max_iter=count, early_stopping=False, random_state=0, **SETTINGS)
         model.fit(features, -errors, weights[rows][used] * np.exp(errors) / np.hypot(errors, 2 * NOISE))
         trees += flatten(model, [*shapes.columns, *algorithms.columns])
         if not any(splits for splits, _ in trees):

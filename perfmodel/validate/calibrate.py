@@ -30,9 +30,7 @@ class Fitted(NamedTuple):
 def _kernel_tables(tables: Mapping[str, pd.DataFrame]) -> tuple[dict[str, pd.DataFrame], list[str]]:
     """Tables with hardware counters stay out: they check the traffic model, and a profiler slowed their times."""
     fitted = {
-        name: own
-        for name, own in tables.items()
-        if table_kind(own.columns) in SHAPE_FIELDS and "l2_bytes" not in own
+        name: own for name, own in tables.items() if table_kind(own.columns) in SHAPE_FIELDS and "l2_bytes" not in own
     }
     if not fitted:
         raise InputError("nothing to fit: give a table of gemm, conv, rnn, attention or pointwise times")
@@ -50,15 +48,11 @@ def _left_out(tables: Mapping[str, pd.DataFrame], used: pd.DataFrame) -> list[st
     ]
 
 
-def adapt(
-    tables: Mapping[str, pd.DataFrame], options: TableOptions, base: Calibration, progress: Progress
-) -> Fitted:
+def adapt(tables: Mapping[str, pd.DataFrame], options: TableOptions, base: Calibration, progress: Progress) -> Fitted:
     """Adds factors that only the tables' GPUs take, so every other prediction stays as it was."""
     kernel_tables, notes = _kernel_tables(tables)
     samples, done = collect_samples(kernel_tables, options), count(1)
-    fitted = fit_factors(
-        samples, row_weights(samples), OWN_GPU_LEVELS, base, lambda: progress(next(done), ROUNDS)
-    )
+    fitted = fit_factors(samples, row_weights(samples), OWN_GPU_LEVELS, base, lambda: progress(next(done), ROUNDS))
     own_boards = {evidence(batch.calls)[0] for batch in samples.batches}
     errors = samples.rows.assign(
         rows=1,
@@ -68,10 +62,7 @@ def adapt(
     report = errors.groupby(["table", "gpu"], as_index=False).agg(
         {"rows": "sum", "error_before_percent": "mean", "error_after_percent": "mean"}
     )
-    notes += [
-        *_left_out(kernel_tables, samples.rows),
-        "the errors are on the fitted rows; expect more on new shapes",
-    ]
+    notes += [*_left_out(kernel_tables, samples.rows), "the errors are on the fitted rows; expect more on new shapes"]
     return Fitted(msgspec.structs.replace(fitted, measured=base.measured | own_boards), report, notes)
 
 
@@ -81,15 +72,9 @@ def from_scratch(tables: Mapping[str, pd.DataFrame], options: TableOptions, prog
     notes += _left_out(kernel_tables, collect_samples(kernel_tables, options).rows)
     calibration, held_out = refit(kernel_tables, options, progress)
     networks = (
-        predict_table(own, options, calibration)
-        for own in tables.values()
-        if table_kind(own.columns) == NETWORK
+        predict_table(own, options, calibration) for own in tables.values() if table_kind(own.columns) == NETWORK
     )
-    ratios = pd.Series(
-        np.concatenate([[], *(numbers(own, "time_us") / own.predicted_us for own in networks)])
-    ).dropna()
+    ratios = pd.Series(np.concatenate([[], *(numbers(own, "time_us") / own.predicted_us for own in networks)])).dropna()
     if len(ratios) >= MIN_RANGE_ROWS:
-        calibration = msgspec.structs.replace(
-            calibration, ranges=calibration.ranges | {NETWORK: range_of(ratios)}
-        )
+        calibration = msgspec.structs.replace(calibration, ranges=calibration.ranges | {NETWORK: range_of(ratios)})
     return Fitted(calibration, score_held_out(held_out), notes, held_out)

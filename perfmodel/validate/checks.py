@@ -47,19 +47,14 @@ def _checks(calibration: Calibration) -> Iterator[Check]:
     for threads, registers, share in FERMI_OCCUPANCY:
         found = float(occupancy(find_gpu("gtx480").limits, threads, registers, 0).share)
         yield Check(
-            f"Fermi occupancy: {threads} threads, {registers} registers",
-            share,
-            found,
-            abs(found - share) < 1e-9,
+            f"Fermi occupancy: {threads} threads, {registers} registers", share, found, abs(found - share) < 1e-9
         )
     gpus = [find_gpu(name) for name in gpu_ids()]
     shapes = pd.DataFrame({"gpu": gpu_ids(), "clock_mhz": [float(gpu.clock_hz) / MEGA for gpu in gpus]})
     rows = predict_table(shapes.assign(m=GEMM_SIDE, n=GEMM_SIDE, k=GEMM_SIDE), TableOptions(), calibration)
     peaks = [float(gpu.peak_flops_per_s("fp32")) for gpu in gpus]
     shares = FLOPS_PER_MAC * GEMM_SIDE**3 * US_PER_S / rows.predicted_us / peaks
-    yield Check(
-        f"SGEMM of {GEMM_SIDE}: share of peak on any GPU, at most", 1, shares.max(), bool(shares.max() <= 1)
-    )
+    yield Check(f"SGEMM of {GEMM_SIDE}: share of peak on any GPU, at most", 1, shares.max(), bool(shares.max() <= 1))
 
 
 def built_in_checks(calibration: Calibration) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Fits a calibration from nothing, and finds its errors on shapes and GPUs that the fit has not seen."""
 
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 import msgspec
@@ -19,8 +20,7 @@ from perfmodel.validate.roofline import roofline_seconds
 from perfmodel.validate.samples import Samples, collect_samples
 from perfmodel.validate.scores import summarise
 
-FOLDS = 5
-SPLITS = ("shapes", "gpus")
+FOLDS = {"shapes": 6, "gpus": 7}
 RANGE_QUANTILES = (0.1, 0.9)
 MIN_RANGE_ROWS = 100
 MAX_WORKERS = 6  # each holds all the lowered rows
@@ -35,18 +35,16 @@ class Refit(NamedTuple):
 
 
 def measured_by(samples: Samples, weights: Array) -> frozenset[str]:
-    return frozenset(
-        key for batch in samples.batches if weights[batch.rows].any() for key in evidence(batch.calls)
-    )
+    return frozenset(key for batch in samples.batches if weights[batch.rows].any() for key in evidence(batch.calls))
 
 
 def _folds(rows: pd.DataFrame, split: str) -> Indices:
     """GPUs are dealt out in order of architecture and size of table, so that siblings land in different folds."""
     if split == "shapes":
-        return np.asarray(rows["shape"] % FOLDS, np.intp)
+        return np.asarray(rows["shape"] % FOLDS[split], np.intp)
     sizes = rows.groupby(["architecture", "gpu"]).size().reset_index(name="size")
     order = sizes.sort_values(["architecture", "size", "gpu"]).gpu
-    return np.asarray(rows.gpu.map({gpu: index % FOLDS for index, gpu in enumerate(order)}), np.intp)
+    return np.asarray(rows.gpu.map({gpu: index % FOLDS[split] for index, gpu in enumerate(order)}), np.intp)
 
 
 def _fit_without(
@@ -89,7 +87,7 @@ def residual_ranges(held_out: pd.DataFrame) -> dict[str, tuple[float, float]]:
         for key, own in ratios.groupby(held_out[column])
         if len(own) >= MIN_RANGE_ROWS
     }
-    for nearer, further in zip(TIERS, TIERS[1:], strict=False):
+    for nearer, further in pairwise(TIERS):
         for key in [key for key in ranges if key.split()[1] == nearer]:
             wider = key.replace(nearer, further, 1)
             found = ranges.get(wider) or ranges.get(" ".join(wider.split()[:2]))
@@ -102,7 +100,7 @@ def refit(tables: Mapping[str, pd.DataFrame], options: TableOptions, progress: P
     """`tables` hold kernels. Every fit starts from the constants' starting values, so no fold sees another."""
     from joblib import Parallel, cpu_count, delayed, parallel_config
 
-    jobs = [("", 0), *((split, fold) for split in SPLITS for fold in range(FOLDS))]
+    jobs = [("", 0), *((split, fold) for split, count in FOLDS.items() for fold in range(count))]
     results = []
     progress(0, len(jobs))
     # One thread each: sums then come out the same on every run.
@@ -114,8 +112,7 @@ def refit(tables: Mapping[str, pd.DataFrame], options: TableOptions, progress: P
     held_out = pd.concat([rows for _, rows in results], ignore_index=True)
     calibration = msgspec.json.decode(results[0][0], type=Calibration)
     return Refit(
-        msgspec.structs.replace(calibration, ranges=residual_ranges(held_out) if len(held_out) else {}),
-        held_out,
+        msgspec.structs.replace(calibration, ranges=residual_ranges(held_out) if len(held_out) else {}), held_out
     )
 
 
@@ -135,9 +132,7 @@ def score_held_out(held_out: pd.DataFrame) -> pd.DataFrame:
     if held_out.empty:
         return pd.DataFrame()
     rows = _with_ranges(held_out).rename(columns={"time_s": "measured", "predicted_s": "predicted"})
-    rows["new"] = np.select(
-        [rows.split == "shapes", rows.tier == TIERS[-1]], ["shapes", "architecture"], "gpu"
-    )
+    rows["new"] = np.select([rows.split == "shapes", rows.tier == TIERS[-1]], ["shapes", "architecture"], "gpu")
     records = []
     for (table, new), own in rows.groupby(["table", "new"]):
         others = {

@@ -65,9 +65,7 @@ def _with_plain_numbers(frame: pd.DataFrame, separator: str) -> pd.DataFrame:
     if not decimals and separator == ",":
         decimals = {"."}
     if len(decimals) != 1 and (unclear := cells[grouped | cells.str.fullmatch(r"\d+,\d+")]).size:
-        raise InputError(
-            f"{unclear.iloc[0]!r} is ambiguous: write numbers with a decimal point and no thousands mark"
-        )
+        raise InputError(f"{unclear.iloc[0]!r} is ambiguous: write numbers with a decimal point and no thousands mark")
     decimal, thousands = (",", ".") if decimals == {","} else (".", ",")
     marked = cells.str.fullmatch(_THOUSANDS % re.escape(thousands) + rf"(?:\{decimal}\d*)?")
     cells = cells.mask(marked, cells.str.replace(thousands, "")).str.replace(decimal, ".")
@@ -126,9 +124,7 @@ def read_tables(sources: TableLike | Iterable[TableLike]) -> dict[str, pd.DataFr
             continue
         folder = Path(source)
         paths = (
-            sorted(path for path in folder.iterdir() if path.suffix.lower() == ".csv")
-            if folder.is_dir()
-            else [folder]
+            sorted(path for path in folder.iterdir() if path.suffix.lower() == ".csv") if folder.is_dir() else [folder]
         )
         if not paths:
             raise InputError(f"{folder}: the folder holds no CSV file")

@@ -22,9 +22,11 @@ from perfmodel.validate.samples import Samples
 
 Levels = dict[str, dict[tuple[str, ...], float]]
 ROUNDS, STEPS_PER_ROUND = 12, 2
+LOGARITHMIC_STEPS = 18
+FIRST_DAMPING, DAMPING_DECAY = 30, 0.7
 NOISE = 0.03  # log errors beyond this count linearly
-FULL_WEIGHT_ROWS, MAX_WEIGHT = 2500, 1.5
-TAIL = 0.5  # in spreads: where the prior turns linear
+FULL_WEIGHT_ROWS, MAX_WEIGHT = 10_000, 3.0
+TAIL = 1.0  # in spreads: where the prior turns linear
 NUDGE = 1e-4
 SMALLEST_FACTOR = 0.002  # smaller ones are left out of the file
 _KERNEL_COUNT = len(KernelConstants._fields)
@@ -50,10 +52,7 @@ def _contexts(samples: Samples) -> dict[tuple[str, ...], Context]:
     found = {}
     for batch in samples.batches:
         call = batch.calls.context()
-        for context in (
-            call,
-            *(kernel_context(kernel, call) for plan in batch.plans for kernel in plan.kernels),
-        ):
+        for context in (call, *(kernel_context(kernel, call) for plan in batch.plans for kernel in plan.kernels)):
             found[tuple(context.values())] = context
     return found
 
@@ -78,9 +77,7 @@ def _unknowns(samples: Samples, levels: Levels, base: Calibration) -> _Unknowns:
     shape = (len(contexts) * len(NAMES), len(index))
     summing = sparse.csr_array((np.ones(len(entries)), tuple(np.transpose(entries))), shape=shape)
     fixed = np.array([base.summed_factors(context) for context in contexts.values()])
-    return _Unknowns(
-        list(index), np.power(spreads, -2.0), summing, {key: n for n, key in enumerate(contexts)}, fixed
-    )
+    return _Unknowns(list(index), np.power(spreads, -2.0), summing, {key: n for n, key in enumerate(contexts)}, fixed)
 
 
 def _concatenate(records: list[Any], counts: list[int]) -> Any:
@@ -97,9 +94,7 @@ def _concatenate(records: list[Any], counts: list[int]) -> Any:
 class _Winners:
     """The chosen kernels of all rows, flat, so that one call of the engine times them all."""
 
-    def __init__(
-        self, samples: Samples, weights: Array, calibration: Calibration, unknowns: _Unknowns
-    ) -> None:
+    def __init__(self, samples: Samples, weights: Array, calibration: Calibration, unknowns: _Unknowns) -> None:
         count = len(samples.rows)
         self.call_context = np.zeros(count, np.intp)
         self.clock_hz, self.timed, self.correction = np.ones((3, count))
@@ -117,9 +112,7 @@ class _Winners:
             self.timer.T[batch.rows], self.timed[batch.rows] = batch.calls.timer(), bool(batch.calls.timing)
         counts = [len(own) for own in rows]
         self.row: Indices = np.concatenate(rows)
-        self.context = np.repeat(
-            [unknowns.contexts[tuple(launch.context.values())] for launch in launches], counts
-        )
+        self.context = np.repeat([unknowns.contexts[tuple(launch.context.values())] for launch in launches], counts)
         self.work: Work = _concatenate([launch.kernel.work for launch in launches], counts)
         self.rates: Rates = _concatenate([launch.rates for launch in launches], counts)
         self.launches = self._per_row(np.asarray(self.work.launches))
@@ -128,9 +121,7 @@ class _Winners:
         return np.bincount(self.row, values, len(self.call_context)).astype(float)
 
     def _log_call(self, device_s: Array, constants: Iterable[Array]) -> Array:
-        called_s = time_call(
-            device_s, self.launches, self.clock_hz, Timer(*self.timer), CallConstants(*constants)
-        )
+        called_s = time_call(device_s, self.launches, self.clock_hz, Timer(*self.timer), CallConstants(*constants))
         return np.log(self.correction * np.where(self.timed, called_s, device_s))
 
     def _constants(self, sums: Array) -> tuple[list[Array], list[Array]]:
@@ -151,9 +142,9 @@ class _Winners:
         kernel_s = self._kernel_s(kernel)
         device_s = self._per_row(kernel_s)
         log_s = self._log_call(device_s, call)
-        by_device = (
-            (self._log_call(device_s * (1 + NUDGE), call) - log_s) / np.maximum(device_s * NUDGE, 1e-30)
-        )[self.row]
+        by_device = ((self._log_call(device_s * (1 + NUDGE), call) - log_s) / np.maximum(device_s * NUDGE, 1e-30))[
+            self.row
+        ]
         slopes, rows, columns = [], [], []
         for column in range(len(NAMES)):
             if column < _KERNEL_COUNT:
@@ -180,21 +171,27 @@ def _prior(unknowns: _Unknowns, factors: Array) -> tuple[float, Array]:
     return float(TAIL**2 * root.sum()), unknowns.precision / root
 
 
-def _step(
-    winners: _Winners, unknowns: _Unknowns, factors: Array, log_s: Array, weights: Array, damping: float
-) -> Array:
+def _errors(log_ratios: Array, relative: bool) -> tuple[Array, Array]:
+    """Errors and their slopes by log time."""
+    return (np.expm1(log_ratios), np.exp(log_ratios)) if relative else (log_ratios, np.ones_like(log_ratios))
+
+
+def _step(winners: _Winners, unknowns: _Unknowns, factors: Array, log_s: Array, weights: Array, number: int) -> Array:
+    # Early steps are short, or they would throw constants against their bounds. They also take the error in
+    # logarithms: the relative error, which the last ones minimise, hardly pulls on a far too low prediction.
+    damping, relative = FIRST_DAMPING * DAMPING_DECAY**number, number >= LOGARITHMIC_STEPS
+
     def cost(trial: Array) -> float:
-        errors = np.expm1(winners.log_times(unknowns.sums(trial)) - log_s)
+        errors, _ = _errors(winners.log_times(unknowns.sums(trial)) - log_s, relative)
         return float(weights @ np.hypot(errors, NOISE) + _prior(unknowns, trial)[0])
 
     sums, summing = unknowns.sums(factors), unknowns.summing
-    ratios = np.exp(winners.log_times(sums) - log_s)
-    reweighted = weights * ratios**2 / np.hypot(ratios - 1, NOISE)
-    errors = 1 - 1 / ratios
+    errors, slopes = _errors(winners.log_times(sums) - log_s, relative)
+    reweighted = weights * slopes**2 / np.hypot(errors, NOISE)
     jacobian = winners.jacobian(sums)
     curvature = (jacobian.T @ sparse.diags_array(reweighted) @ jacobian).tocsr()
     stiffness = _prior(unknowns, factors)[1]
-    gradient = summing.T @ (jacobian.T @ (reweighted * errors)) + stiffness * factors
+    gradient = summing.T @ (jacobian.T @ (reweighted * errors / slopes)) + stiffness * factors
     ridge = stiffness + damping * unknowns.precision
     shape = (len(factors), len(factors))
     normal = LinearOperator(shape, lambda x: summing.T @ (curvature @ (summing @ x)) + ridge * x, dtype=float)
@@ -227,11 +224,7 @@ def row_weights(samples: Samples) -> Array:
 
 
 def fit_factors(
-    samples: Samples,
-    weights: Array,
-    levels: Levels,
-    base: Calibration,
-    advance: Callable[[], None] = lambda: None,
+    samples: Samples, weights: Array, levels: Levels, base: Calibration, advance: Callable[[], None] = lambda: None
 ) -> Calibration:
     """`base` with factors added at `levels`. A row of weight 0 has no influence. `advance` follows each round."""
     unknowns = _unknowns(samples, levels, base)
@@ -240,8 +233,6 @@ def fit_factors(
     for round_ in range(ROUNDS):
         winners = _Winners(samples, weights, _with_factors(base, unknowns, factors), unknowns)
         for step in range(STEPS_PER_ROUND):
-            # Early steps are short, or they would throw constants against their bounds.
-            damping = 300 * 0.55 ** (round_ * STEPS_PER_ROUND + step)
-            factors = _step(winners, unknowns, factors, log_s, weights, damping)
+            factors = _step(winners, unknowns, factors, log_s, weights, round_ * STEPS_PER_ROUND + step)
         advance()
     return _with_factors(base, unknowns, factors)

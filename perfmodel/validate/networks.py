@@ -20,16 +20,8 @@ from perfmodel.validate.batches import numbers, texts
 
 # Networks that other zoos define as the built-in one of this name does.
 SAME_NETWORKS = {
-    **{
-        (f"resnet{depth}", zoo): f"resnet{depth}"
-        for depth in (18, 34, 50, 101, 152)
-        for zoo in ("torch7", "timm")
-    },
-    **{
-        (f"vgg{depth}", zoo): f"vgg{depth}"
-        for depth in (11, 13, 16, 19)
-        for zoo in ("torch7", "caffe", "timm", "tf")
-    },
+    **{(f"resnet{depth}", zoo): f"resnet{depth}" for depth in (18, 34, 50, 101, 152) for zoo in ("torch7", "timm")},
+    **{(f"vgg{depth}", zoo): f"vgg{depth}" for depth in (11, 13, 16, 19) for zoo in ("torch7", "caffe", "timm", "tf")},
     ("alexnet_owt", "torch7"): "alexnet",
     ("alexnet_owt", "caffe"): "alexnet",
 }

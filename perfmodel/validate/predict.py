@@ -42,14 +42,9 @@ def _predict_kernels(frame: pd.DataFrame, options: TableOptions, calibration: Ca
         found = np.isfinite(own.time_s)
         errors[rows[~found]] = _no_algorithm(calls)
         done = rows[found]
-        times[:, done] = np.multiply.outer(
-            (1, *range_factors(calls, calibration)), own.time_s[found] * US_PER_S
-        )
+        times[:, done] = np.multiply.outer((1, *range_factors(calls, calibration)), own.time_s[found] * US_PER_S)
         sizes[:, done] = np.vstack([own.traffic_bytes, own.workspace_bytes])[:, found].round()
-        algorithm[done], bottleneck[done] = (
-            own.algorithm[found],
-            np.array(BOTTLENECKS, object)[own.bottleneck[found]],
-        )
+        algorithm[done], bottleneck[done] = (own.algorithm[found], np.array(BOTTLENECKS, object)[own.bottleneck[found]])
     return (
         dict(zip(TIMES, times, strict=True))
         | {"algorithm": algorithm, "bottleneck": bottleneck}
@@ -73,9 +68,7 @@ def with_numbers(frame: pd.DataFrame) -> pd.DataFrame:
     for given, name in zip(frame.columns, plain.columns, strict=True):
         if name in numeric:
             pairs = zip(frame[given].tolist(), numbers(plain, name).tolist(), strict=True)
-            cells = [
-                text if math.isinf(own) else int(own) if own.is_integer() else own for text, own in pairs
-            ]
+            cells = [text if math.isinf(own) else int(own) if own.is_integer() else own for text, own in pairs]
             frame[given] = pd.Series(cells, frame.index, object)
     return frame
 
@@ -88,9 +81,7 @@ def misspelt_columns(frame: pd.DataFrame) -> list[str]:
     notes = []
     for name in (name for name in names if name not in known and name not in ("time_us", "algorithm")):
         missing = sorted(known.difference(names))
-        near = [
-            own for own in missing if name.startswith(own.split("_")[0]) and "_" in own and "_" not in name
-        ]
+        near = [own for own in missing if name.startswith(own.split("_")[0]) and "_" in own and "_" not in name]
         if near := near or difflib.get_close_matches(name, missing, n=2, cutoff=0.8):
             notes.append(f"the column {name!r} is not used; did you mean {' and '.join(near)}?")
     return notes

@@ -46,13 +46,8 @@ class Samples(NamedTuple):
 
 
 def _shape_hashes(calls: Calls) -> list[int]:
-    fields = (
-        np.broadcast_to(getattr(calls.problem, name), calls.count)
-        for name in SHAPE_FIELDS[calls.problem.kind]
-    )
-    return [
-        zlib.crc32(repr(shape).encode()) for shape in zip(*(field.tolist() for field in fields), strict=True)
-    ]
+    fields = (np.broadcast_to(getattr(calls.problem, name), calls.size) for name in SHAPE_FIELDS[calls.problem.kind])
+    return [zlib.crc32(repr(shape).encode()) for shape in zip(*(field.tolist() for field in fields), strict=True)]
 
 
 def collect_samples(tables: Mapping[str, pd.DataFrame], options: TableOptions) -> Samples:
@@ -62,15 +57,15 @@ def collect_samples(tables: Mapping[str, pd.DataFrame], options: TableOptions) -
         time_us = numbers(frame, "time_us")
         lines = np.flatnonzero(np.isfinite(time_us) & (time_us > 0))
         for rows, calls in split_table(frame.iloc[lines], options).batches:
-            plans = list(lower(calls.problem, calls.target, calls.count))
+            plans = list(lower(calls.problem, calls.target, calls.size))
             covered = np.unique(np.concatenate([rows[:0], *(plan.rows for plan in plans)]))
             if not len(covered):
                 continue
-            if len(covered) < calls.count:
-                rows, calls = rows[covered], take(calls, covered)._replace(count=len(covered))
-                plans = list(lower(calls.problem, calls.target, calls.count))
-            batches.append(LoweredBatch(np.arange(count, count + calls.count), calls, plans))
-            count += calls.count
+            if len(covered) < calls.size:
+                rows, calls = rows[covered], take(calls, covered)._replace(size=len(covered))
+                plans = list(lower(calls.problem, calls.target, calls.size))
+            batches.append(LoweredBatch(np.arange(count, count + calls.size), calls, plans))
+            count += calls.size
             part = {
                 "table": name,
                 "line": lines[rows],

@@ -36,9 +36,7 @@ def summarise(rows: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _compared(
-    name: str, frame: pd.DataFrame, options: TableOptions, calibration: Calibration
-) -> list[pd.DataFrame]:
+def _compared(name: str, frame: pd.DataFrame, options: TableOptions, calibration: Calibration) -> list[pd.DataFrame]:
     try:
         kind, predicted = table_kind(frame.columns), predict_table(frame, options, calibration)
     except InputError as error:
@@ -63,9 +61,7 @@ def _compared(
     return parts
 
 
-def score_tables(
-    tables: Mapping[str, pd.DataFrame], options: TableOptions, calibration: Calibration
-) -> pd.DataFrame:
+def score_tables(tables: Mapping[str, pd.DataFrame], options: TableOptions, calibration: Calibration) -> pd.DataFrame:
     """A row for each table and measured quantity over `all` GPUs, and one for each of its GPUs."""
     compared = (_compared(name, frame, options, calibration) for name, frame in tables.items())
     parts = [part for own in compared for part in own if len(part)]

@@ -33,9 +33,7 @@ def test_a_mixed_table_equals_its_rows_one_by_one(monkeypatch):
     monkeypatch.setattr("perfmodel.validate.batches.CHUNK_ROWS", 2)
     rng = np.random.default_rng(0)
     labels = {"gpu": GPUS[4:6], "dtype": ("fp32", "fp16"), "clock_mhz": (900, 1200, np.nan)}
-    shapes = pd.DataFrame(
-        random_sizes("gemm", rng) | {name: rng.choice(own, 40) for name, own in labels.items()}
-    )
+    shapes = pd.DataFrame(random_sizes("gemm", rng) | {name: rng.choice(own, 40) for name, own in labels.items()})
     alone = pd.concat(pm.predict(shapes.iloc[[row]]) for row in range(len(shapes)))
     pd.testing.assert_frame_equal(pm.predict(shapes), alone)
 

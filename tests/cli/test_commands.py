@@ -101,8 +101,7 @@ def test_bad_input_gets_one_line_that_names_the_cause(cli, line, cause):
 
 
 @pytest.mark.parametrize(
-    "line",
-    ["analyze alexnet", f"{ANALYZE} --set clock", "gpus --format yaml", "calibrate a -o b --held-out c"],
+    "line", ["analyze alexnet", f"{ANALYZE} --set clock", "gpus --format yaml", "calibrate a -o b --held-out c"]
 )
 def test_a_wrong_command_line_shows_the_usage(cli, line):
     assert "Usage:" in cli(line, status=2).stderr
@@ -117,9 +116,7 @@ def test_the_command_and_the_api_agree(cli):
 
 def test_the_printed_stack_can_be_given_back(cli):
     first = json.loads(cli(f"{ANALYZE} --format json").stdout)
-    assert (
-        json.loads(cli(f"{ANALYZE} --format json --stack {first['stack']}").stdout)["stack"] == first["stack"]
-    )
+    assert json.loads(cli(f"{ANALYZE} --format json --stack {first['stack']}").stdout)["stack"] == first["stack"]
 
 
 def test_notes_stay_out_of_the_result(cli):

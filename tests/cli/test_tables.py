@@ -91,11 +91,7 @@ def test_validate_reports_each_gpu_within_100_columns(on):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [
-        ("m,n,k,time_us\n", "no measurement"),
-        ("m,n,k\n8,8,8\n", "time_us"),
-        ("m,n,k,time_us\n8,8,8,5\n", "--gpu"),
-    ],
+    [("m,n,k,time_us\n", "no measurement"), ("m,n,k\n8,8,8\n", "time_us"), ("m,n,k,time_us\n8,8,8,5\n", "--gpu")],
 )
 def test_validate_refuses_a_table_with_nothing_to_compare(on, text, cause):
     assert cause in on(text, "validate", status=2).stderr

@@ -53,9 +53,7 @@ def test_memory_hierarchy_is_ordered(gpu_id):
     gpu = find_gpu(gpu_id)
     assert gpu.l2_bytes_per_clock * gpu.clock_hz > 1.4 * gpu.dram_bytes_per_s
     assert gpu.l2_bytes_per_clock < gpu.sms * gpu.l1_bytes_per_clock <= gpu.sms * gpu.shared_bytes_per_clock
-    assert (
-        gpu.shared_latency_cycles <= gpu.l1_latency_cycles < gpu.l2_latency_cycles < gpu.dram_latency_cycles
-    )
+    assert gpu.shared_latency_cycles <= gpu.l1_latency_cycles < gpu.l2_latency_cycles < gpu.dram_latency_cycles
     assert gpu.l2_copies == (2 if gpu.chip in ("GA100", "GH100", "GB100", "GB110") else 1)
     assert gpu.l1_request_bytes == (128 if gpu.architecture == "fermi" else 32)
 

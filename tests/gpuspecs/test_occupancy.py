@@ -62,9 +62,7 @@ def test_agrees_with_nvidia(oracle, capability):
     registers = random.integers(0, limits.registers_per_thread + 1, count) // random.choice([1, 4], count)
     shared = random.integers(0, limits.shared_bytes * 1.1, count) // random.choice([1, 8, 64, 10**6], count)
     device = (*capability.split("."), limits.warps * 32, limits.registers, limits.shared_bytes)
-    lines = "\n".join(
-        " ".join(map(str, row)) for row in [device, *zip(threads, registers, shared, strict=True)]
-    )
+    lines = "\n".join(" ".join(map(str, row)) for row in [device, *zip(threads, registers, shared, strict=True)])
     output = subprocess.run([oracle], input=lines, capture_output=True, text=True, check=True).stdout
     blocks, flags = np.loadtxt(output.splitlines(), dtype=int).T
 

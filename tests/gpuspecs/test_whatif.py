@@ -80,12 +80,7 @@ def test_tensor_rate_without_tensor_cores():
 
 def test_pinned_clock():
     gpu = find_gpu("rtx4090").at_clock(2e9)
-    assert (gpu.clock_hz, gpu.tensor_clock_hz, gpu.clock_is_pinned, gpu.power_limit_w) == (
-        2e9,
-        2e9,
-        True,
-        450,
-    )
+    assert (gpu.clock_hz, gpu.tensor_clock_hz, gpu.clock_is_pinned, gpu.power_limit_w) == (2e9, 2e9, True, 450)
 
 
 @pytest.mark.parametrize(

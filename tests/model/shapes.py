@@ -19,9 +19,7 @@ LABELS = {  # for each kind, the cases that every GPU gets
     "gemm": [{"trans_a": a, "trans_b": b, "bias": a} for a, b in ((0, 0), (0, 1), (1, 0))],
     "conv": [{"pass": name} for name in PASSES],
     "rnn": [{"pass": name} for name in PASSES],
-    "attention": [
-        {"pass": name, "causal": c} for name, c in (("forward", 0), ("forward", 1), ("backward", 1))
-    ],
+    "attention": [{"pass": name, "causal": c} for name, c in (("forward", 0), ("forward", 1), ("backward", 1))],
     "pointwise": [{"op": name} for name in ("add", "layernorm", "softmax", "maxpool")],
 }
 

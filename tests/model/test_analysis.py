@@ -99,7 +99,4 @@ def test_no_layer_exceeds_the_workspace():
 
 
 def test_a_step_beyond_the_memory_does_not_fit():
-    assert [pm.analyze("vgg16", "v100", batch=n, mode="training").total.fits for n in (8, 800)] == [
-        True,
-        False,
-    ]
+    assert [pm.analyze("vgg16", "v100", batch=n, mode="training").total.fits for n in (8, 800)] == [True, False]

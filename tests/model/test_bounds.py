@@ -16,11 +16,7 @@ def conv_macs(conv, algorithm):
     taps = conv.r * conv.s
     # Multiplications for each output: t^2 / o^2 for Winograd, and 4 for each of half the bins for an FFT.
     per_output = np.select(
-        [
-            algorithm == "winograd",
-            algorithm == "winograd_nonfused",
-            np.isin(algorithm, ("fft", "fft_tiling")),
-        ],
+        [algorithm == "winograd", algorithm == "winograd_nonfused", np.isin(algorithm, ("fft", "fft_tiling"))],
         [4**2 / 2**2, np.where(conv.r == 3, 6**2 / 4**2, 13**2 / 9**2), 2],
         taps,
     )
@@ -81,9 +77,7 @@ def test_no_time_is_below_that_of_its_dram_bytes(kind):
 def test_a_cold_call_moves_at_least_the_compulsory_bytes(kind):
     for frame, calls, _ in random_cases(kind):
         cold = estimated(calls, residency=Residency("cold"))
-        share = (
-            cold.traffic_bytes[-1] / compulsory_elements(calls.problem, frame) / BYTES[calls.problem.dtype]
-        )
+        share = cold.traffic_bytes[-1] / compulsory_elements(calls.problem, frame) / BYTES[calls.problem.dtype]
         assert_rows(share * SLACK >= 1, frame, share=share, algorithm=cold.algorithm)
 
 

@@ -19,9 +19,7 @@ def test_the_range_is_no_narrower_further_from_a_measurement(kind):
     for frame, calls, _ in random_cases(kind):
         keys = evidence(calls)
         known = (msgspec.structs.replace(find_calibration(), measured=frozenset(keys[n:])) for n in range(3))
-        board, architecture, unmeasured = (
-            high / low for low, high in (range_factors(calls, own) for own in known)
-        )
+        board, architecture, unmeasured = (high / low for low, high in (range_factors(calls, own) for own in known))
         assert board <= architecture <= unmeasured, frame.iloc[0].to_dict()
 
 

@@ -34,9 +34,7 @@ def test_the_mean_error_stays_under_its_ceiling(table, name):
 
 @pytest.mark.parametrize("level", ["l1", "shared", "l2", "dram"])
 def test_traffic_is_within_10_percent_of_the_hardware_counters(table, level):
-    rows = pm.predict(
-        table("nersc_counters.counters").query("dtype == 'fp32' and stride_h > 1").assign(tile="128x64")
-    )
+    rows = pm.predict(table("nersc_counters.counters").query("dtype == 'fp32' and stride_h > 1").assign(tile="128x64"))
     assert (rows.error == "").sum() == 9
     assert (rows[f"predicted_{level}_bytes"] / rows[f"{level}_bytes"] - 1).abs().mean() <= 0.1
 

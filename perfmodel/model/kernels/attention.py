@@ -19,8 +19,7 @@ from perfmodel.model.rows import Mask, ceil_div
 _CANDIDATES = {
     "prefill": np.array([(128, 64, 8, 0), (64, 64, 4, 0), (16, 32, 4, 0)], dtype=float).T[:, :, None],
     "decode": np.array(
-        [(rows, keys, 4, fill) for rows, keys in ((16, 16), (16, 64), (64, 64)) for fill in (0, 1, 2, 8)],
-        dtype=float,
+        [(rows, keys, 4, fill) for rows, keys in ((16, 16), (16, 64), (64, 64)) for fill in (0, 1, 2, 8)], dtype=float
     ).T[:, :, None],
 }
 REGISTERS = 168
@@ -122,9 +121,7 @@ def _fused(phase: str, attention: Attention, target: Target) -> Lowered:
         elements = 2 * attention.batch * attention.kv_heads * attention.q_len * attention.head_dim
         cache_bytes = ELEMENT_BYTES[attention.dtype] * elements
         labels = kernels[0].labels._replace(family="cache_write", variant=phase)
-        kernels.insert(
-            0, streaming_kernel("cache_write", Stream(elements, cache_bytes, cache_bytes), labels, target)
-        )
+        kernels.insert(0, streaming_kernel("cache_write", Stream(elements, cache_bytes, cache_bytes), labels, target))
     return Lowered(kernels)
 
 
@@ -135,12 +132,7 @@ def _unfused(attention: Attention, target: Target) -> Lowered:
     gemm = partial(Gemm, dtype=attention.dtype, batch=batch)
     later, forward = target.after_producer(), attention.pass_ == "forward"
     softmax = Pointwise(
-        dtype=attention.dtype,
-        op="softmax",
-        rows=batch * rows,
-        cols=keys,
-        out_cols=keys,
-        inputs=1 if forward else 2,
+        dtype=attention.dtype, op="softmax", rows=batch * rows, cols=keys, out_cols=keys, inputs=1 if forward else 2
     )
     kernels = [
         batched_gemm("scores", gemm(m=rows, n=keys, k=dim, trans_b=True), target),
@@ -154,11 +146,6 @@ def _unfused(attention: Attention, target: Target) -> Lowered:
 
 
 ALGORITHMS = [
-    *(
-        Algorithm[Attention]("fused", partial(_in_phase, phase), partial(_fused, phase))
-        for phase in _CANDIDATES
-    ),
-    Algorithm[Attention](
-        "unfused", lambda problem, target: np.logical_not(_fuses(problem, target)), _unfused
-    ),
+    *(Algorithm[Attention]("fused", partial(_in_phase, phase), partial(_fused, phase)) for phase in _CANDIDATES),
+    Algorithm[Attention]("unfused", lambda problem, target: np.logical_not(_fuses(problem, target)), _unfused),
 ]

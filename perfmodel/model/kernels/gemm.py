@@ -43,9 +43,7 @@ def gemm_pipe(role: str, dtype: str, target: Target) -> Pipe:
     return target.tensor_pipe(role, dtype) or target.cuda_pipe("fp32" if dtype == "fp16" else dtype)
 
 
-def gemm_kernel(
-    name: str, gemm: Gemm, choices: Choices, labels: Labels, pipe: Pipe, target: Target
-) -> Kernel:
+def gemm_kernel(name: str, gemm: Gemm, choices: Choices, labels: Labels, pipe: Pipe, target: Target) -> Kernel:
     size = ELEMENT_BYTES[gemm.dtype]
     product = Product(
         m=gemm.m,
@@ -62,12 +60,11 @@ def gemm_kernel(
 
 
 def split_fills(role: str, dtype: str, target: Target) -> tuple[float, ...]:
-    return SPLIT_FILLS if target.offers(role, dtype, "split_k") else WHOLE_K
+    feature = "int8_split_k" if dtype == "int8" else "split_k"
+    return SPLIT_FILLS if target.offers(role, dtype, feature) else WHOLE_K
 
 
-def library_gemm(
-    name: str, gemm: Gemm, target: Target, shape: str = "wide", choices: Choices | None = None
-) -> Kernel:
+def library_gemm(name: str, gemm: Gemm, target: Target, shape: str = "wide", choices: Choices | None = None) -> Kernel:
     """One call of the stack's GEMM library."""
     variant = "nt"[gemm.trans_a] + "nt"[gemm.trans_b]
     labels = Labels("gemm", variant, target.stack.library("gemm", gemm.dtype).name, gemm.dtype, shape)

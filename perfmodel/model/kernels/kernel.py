@@ -45,6 +45,8 @@ class Work(NamedTuple):
     """How many of the launches could run side by side."""
     reduction_bytes: Number = 0
     """Partial sums of a split that a last step reads back."""
+    setups: Number = 0
+    """1 if the library first builds the plan of a whole sequence."""
 
 
 class Labels(NamedTuple):

@@ -38,6 +38,4 @@ def lower(problem: Problem, target: Target, count: int) -> Iterator[Plan]:
         rows = np.flatnonzero(np.broadcast_to(applies, count))
         some = len(rows) < count
         where = take(target, rows) if some and varies else target
-        yield Plan(
-            algorithm.name, rows, where, *algorithm.lower(take(problem, rows) if some else problem, where)
-        )
+        yield Plan(algorithm.name, rows, where, *algorithm.lower(take(problem, rows) if some else problem, where))

@@ -80,9 +80,7 @@ def windows(conv: Conv, element_bytes: int, gpu: Gpu, pixels_along_k: bool = Fal
             run_bytes = element_bytes * np.minimum(tile_extent if pixels_along_k else tile_k, conv.c)
             inflation = request_inflation(run_bytes, element_bytes * conv.c, unit)
         if pixels_along_k:  # a block sweeps whole images, for the taps and channels of its tile
-            share = inputs_per_output / np.minimum(
-                plane_taps, tile_extent if nchw else 1 + tile_extent / conv.c
-            )
+            share = inputs_per_output / np.minimum(plane_taps, tile_extent if nchw else 1 + tile_extent / conv.c)
             return Operand(total_bytes, inflation, np.minimum(share, inflation), conv.q)
         halo = halo_rows * np.minimum(width, conv.stride_w * (pixels - 1) + span_w)
         patch = np.minimum(pixels * inputs_per_output + halo, conv.n * depth * plane)

@@ -22,7 +22,7 @@ from perfmodel.model.kernels.tiles import ACCUMULATOR_BYTES, ASYNC_COPY_SINCE, M
 from perfmodel.model.problems import FLOPS_PER_MAC
 from perfmodel.model.rows import ceil_div
 
-WHOLE_K = (0.0,)
+WHOLE_K: tuple[float, ...] = (0.0,)
 MIN_STEPS_PER_SPLIT = 4
 MIN_L1_BYTES = 8 << 10  # what shared memory always leaves of the pool, or the texture cache
 
@@ -67,7 +67,7 @@ class Product(NamedTuple):
     batch: Number = 1
     flops_per_mac: int = FLOPS_PER_MAC
     filled: tuple[Number, Number] = (1, 1)
-    """The shares of A and B that are data, where m or k includes padding."""
+    """The shares of A and B that are data, where the sizes include padding."""
     swizzled: bool = True
     """Co-running blocks cover a near-square patch of C; otherwise they run down its columns."""
 
@@ -127,9 +127,7 @@ def _dram_passes(
     return 1 + (strips - 1) * a_lost, 1 + (waves_per_strip - 1) * b_lost
 
 
-def tiled_product(
-    name: str, product: Product, choices: Choices, labels: Labels, pipe: Pipe, target: Target
-) -> Kernel:
+def tiled_product(name: str, product: Product, choices: Choices, labels: Labels, pipe: Pipe, target: Target) -> Kernel:
     """The kernel with every tile and split of `choices`. Edge tiles pay full arithmetic, but not memory."""
     gpu, size = target.gpu, product.element_bytes
     tiles = menu(
@@ -144,13 +142,9 @@ def tiled_product(
 
     # Each column of tiles loads all of A, and each row all of B.
     a_loaded = (size * product.batch * product.m * product.k * product.filled[0]) * grid.cols
-    b_loaded = (size * product.batch * product.n * product.k * product.filled[1]) * ceil_div(
-        grid.rows, tile.cluster
-    )
+    b_loaded = (size * product.batch * product.n * product.k * product.filled[1]) * ceil_div(grid.rows, tile.cluster)
     output_bytes = product.batch * product.output_bytes
-    partial_bytes = (
-        (ACCUMULATOR_BYTES * product.batch * product.m * product.n) * (grid.split > 1) * grid.split
-    )
+    partial_bytes = (ACCUMULATOR_BYTES * product.batch * product.m * product.n) * (grid.split > 1) * grid.split
     stored_bytes = output_bytes + partial_bytes
     l1_bytes = a_loaded * a.inflation + b_loaded * b.inflation + stored_bytes
 
@@ -167,15 +161,10 @@ def tiled_product(
 
     a_passes, b_passes = _dram_passes(product, tiles, grid, a.total_bytes, b.total_bytes, gpu)
     a_bytes, b_bytes = product.batch * a.total_bytes, product.batch * b.total_bytes
-    a_miss, miss = target.residency.misses(
-        a_bytes, a_bytes + b_bytes + output_bytes, gpu.l2_bytes / gpu.l2_copies
-    )
+    a_miss, miss = target.residency.misses(a_bytes, a_bytes + b_bytes + output_bytes, gpu.l2_bytes / gpu.l2_copies)
     spilled_bytes = 2 * partial_bytes * (1 - fitting_share(partial_bytes, gpu.l2_bytes))
     dram_bytes = (
-        a_bytes * (a_passes - 1 + a_miss)
-        + b_bytes * (b_passes - 1 + miss)
-        + output_bytes * miss
-        + spilled_bytes
+        a_bytes * (a_passes - 1 + a_miss) + b_bytes * (b_passes - 1 + miss) + output_bytes * miss + spilled_bytes
     )
 
     work = Work(

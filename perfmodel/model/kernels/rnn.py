@@ -48,13 +48,17 @@ def _recurrence(rnn: Rnn, shape: ShapeClass, target: Target) -> list[Kernel]:
         operations=OPERATIONS_PER_GATE,
         fresh_bytes=gate_bytes,
     )
-    gates = streaming_kernel(
-        "gates", stream, _labels("rnn_gates", rnn, target, rnn.cell), target.after_producer()
-    )
-    weight_bytes = size * width * rnn.hidden
-    copy = Stream(width * rnn.hidden, weight_bytes, weight_bytes, fresh_bytes=0)
-    prepare = streaming_kernel("prepare_weights", copy, _labels("rnn_prepare", rnn, target, "any"), target)
-    return [prepare, product.repeated(rnn.steps), gates.repeated(rnn.steps)]
+    gates = streaming_kernel("gates", stream, _labels("rnn_gates", rnn, target, rnn.cell), target.after_producer())
+    return [product.repeated(rnn.steps), gates.repeated(rnn.steps)]
+
+
+def _prepare(rnn: Rnn, target: Target) -> Kernel:
+    """Every pass starts by laying out the weights, or by clearing their gradient."""
+    weights = GATES[rnn.cell] * rnn.hidden * rnn.hidden
+    size = ELEMENT_BYTES[rnn.dtype] * weights
+    copy = Stream(weights, size, size, fresh_bytes=0)
+    kernel = streaming_kernel("prepare", copy, _labels("rnn_prepare", rnn, target, "any"), target)
+    return kernel._replace(work=kernel.work._replace(setups=1))
 
 
 def _lower(shape: ShapeClass, projects: bool, rnn: Rnn, target: Target) -> Lowered:
@@ -67,7 +71,9 @@ def _lower(shape: ShapeClass, projects: bool, rnn: Rnn, target: Target) -> Lower
         gate_bytes = ELEMENT_BYTES[rnn.dtype] * tokens * width
         sums = Stream(tokens * width, gate_bytes, gate_bytes / tokens, 1, block_items=tokens)
         biases = streaming_kernel("bias_gradient", sums, _labels("rnn_gates", rnn, target, rnn.cell), target)
-        return Lowered([gemm_kernel("weight_gradient", gemm, choices, labels, pipe, target), biases])
+        return Lowered(
+            [_prepare(rnn, target), gemm_kernel("weight_gradient", gemm, choices, labels, pipe, target), biases]
+        )
     kernels = _recurrence(rnn, shape, target)
     if projects and rnn.pass_ == "forward":
         gemm = Gemm(dtype=rnn.dtype, m=tokens, n=width, k=rnn.input_size, trans_b=True)
@@ -75,7 +81,7 @@ def _lower(shape: ShapeClass, projects: bool, rnn: Rnn, target: Target) -> Lower
     elif projects:
         gemm = Gemm(dtype=rnn.dtype, m=tokens, n=rnn.input_size, k=width)
         kernels.append(library_gemm("input_gradient", gemm, target))
-    return Lowered(kernels)
+    return Lowered([_prepare(rnn, target), *kernels])
 
 
 def _applies(shape: ShapeClass, projects: bool, rnn: Rnn, _: Target) -> Mask:

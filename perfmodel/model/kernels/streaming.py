@@ -52,9 +52,7 @@ def streaming_kernel(name: str, stream: Stream, labels: Labels, target: Target) 
     issued_items = round_up(block_items, WARP_THREADS)
 
     fresh_bytes = stream.read_bytes if stream.fresh_bytes is None else stream.fresh_bytes
-    fresh_miss, miss = target.residency.misses(
-        fresh_bytes, stream.read_bytes + stream.written_bytes, gpu.l2_bytes
-    )
+    fresh_miss, miss = target.residency.misses(fresh_bytes, stream.read_bytes + stream.written_bytes, gpu.l2_bytes)
     missed_bytes = fresh_bytes * fresh_miss + (stream.read_bytes - fresh_bytes) * miss
     # A later pass finds its input in the first cache that holds the inputs of all the blocks using it.
     repeated_bytes = stream.read_bytes * (stream.passes - 1)

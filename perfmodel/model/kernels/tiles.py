@@ -93,9 +93,7 @@ _TENSOR_THIN = (Tile(16, 64, 128, 16, 16), Tile(16, 16, 256, 16, 16, slices=4))
 _TENSOR_LARGE = {
     7.0: _both_ways(Tile(256, 128, 64, 64, 64), Tile(128, 128, 64, 64, 64), Tile(128, 64, 64, 64, 32)),
     8.0: _both_ways(
-        Tile(256, 128, 64, 64, 64, stages=3),
-        Tile(128, 128, 64, 64, 64, stages=4),
-        Tile(128, 64, 128, 64, 32, stages=3),
+        Tile(256, 128, 64, 64, 64, stages=3), Tile(128, 128, 64, 64, 64, stages=4), Tile(128, 64, 128, 64, 32, stages=3)
     ),
     9.0: (
         Tile(128, 256, 128, 64, 256, stages=4, team=4, cluster=2),
@@ -135,9 +133,7 @@ def _forced_tiles(size: tuple[int, int], tiles: tuple[Tile, ...]) -> tuple[Tile,
     return (*listed, *(Tile(m, n, tiles[0].k, min(m, wm), min(n, wn)) for wm, wn in warp_tiles))
 
 
-def _columns(
-    candidates: list[tuple[Tile, float]], tensor: bool, element_bytes: int, limits: SmLimits
-) -> Menu:
+def _columns(candidates: list[tuple[Tile, float]], tensor: bool, element_bytes: int, limits: SmLimits) -> Menu:
     table = np.array([(*tile, fill) for tile, fill in candidates], dtype=float).T[:, :, None]
     tile = Tile(*table[:-1])
     if tensor:
@@ -175,9 +171,7 @@ def menu(
     """Every tile of the named menus that the GPU can launch, once for each way to split k."""
     tensor = pipe == "tensor"
     listed = ((_tensor_tiles if tensor else _cuda_tiles)(name, capability) for name in names)
-    tiles = tuple(
-        dict.fromkeys(tile.transposed() if transposed else tile for part in listed for tile in part)
-    )
+    tiles = tuple(dict.fromkeys(tile.transposed() if transposed else tile for part in listed for tile in part))
 
     def launchable(options: tuple[Tile, ...]) -> list[Tile]:
         resident = _columns([(tile, 0) for tile in options], tensor, element_bytes, limits).resident

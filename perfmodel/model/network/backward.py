@@ -31,9 +31,7 @@ class BackwardPass:
         task.writes.append(self.tape.tensor(f"{x.name} gradient", role, x.shape, dtype).buffer)
         return task.writes[-1]
 
-    def _deliver(
-        self, task: _Pass, x: Tensor, role: Role, dtype: str, alias: int | None, earlier: int | None
-    ) -> int:
+    def _deliver(self, task: _Pass, x: Tensor, role: Role, dtype: str, alias: int | None, earlier: int | None) -> int:
         """The buffer of x's gradient, given a term of type `dtype` and the sum of the earlier terms."""
         buffer = self._new(task, x, role, dtype) if alias is None else alias
         if dtype != x.dtype:
@@ -62,15 +60,11 @@ class BackwardPass:
                     data.work += elementwise("copy", x.dtype, x.shape)  # undoes the forward pass's copy
                 alias = incoming if layer.operator.passes_gradient(site, index) else None
                 earlier = self.gradients.get(x.name)
-                self.gradients[x.name] = self._deliver(
-                    data, x, "activation_gradient", site.dtype, alias, earlier
-                )
+                self.gradients[x.name] = self._deliver(data, x, "activation_gradient", site.dtype, alias, earlier)
         for weight in record.weights:
             dtype = site.dtype if layer.operator.precision == "product" else weight.dtype
             earlier = self.weight_gradients.get(weight)
-            self.weight_gradients[weight] = self._deliver(
-                filters, weight, "weight_gradient", dtype, None, earlier
-            )
+            self.weight_gradients[weight] = self._deliver(filters, weight, "weight_gradient", dtype, None, earlier)
         for pass_, task in tasks.items():
             self.tape.run((layer.name, layer.op, pass_), site.output, task.work, task.reads, task.writes)
 
@@ -81,9 +75,7 @@ def update(tape: Tape, name: str, gradients: dict[Tensor, int], settings: Settin
     params, dtype = sum(prod(weight.shape) for weight in gradients), next(iter(gradients)).dtype
     changed = [weight.buffer for weight in gradients]
     for weight in gradients:
-        changed += [
-            tape.tensor(weight.name, "optimizer_state", weight.shape, dtype).buffer for _ in range(states)
-        ]
+        changed += [tape.tensor(weight.name, "optimizer_state", weight.shape, dtype).buffer for _ in range(states)]
     unscale = pointwise("mul", dtype, 1, params) if settings.dtype == "amp-fp16" else FREE  # loss scaling
     work = unscale + pointwise(f"{settings.optimizer}_step", dtype, 1, params, inputs=2 + states)
     tape.run((name, settings.optimizer, "update"), (params,), work, [*changed, *gradients.values()], changed)

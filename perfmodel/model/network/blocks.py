@@ -129,9 +129,7 @@ class Expander:
             if _KEY_SYNONYMS.get(key) in item:
                 raise entry.error(f"key {key!r} repeats {_KEY_SYNONYMS[key]!r}", key)
             nested = key in ("layers", "shortcut", "branches")  # filled when their turn comes
-            entry.values[_KEY_SYNONYMS.get(key, key)] = (
-                value if nested else self._fill(value, entry, scope, key)
-            )
+            entry.values[_KEY_SYNONYMS.get(key, key)] = value if nested else self._fill(value, entry, scope, key)
         return entry
 
     def _fill(self, value: Any, entry: Entry, scope: Scope, key: str) -> Any:
@@ -140,9 +138,7 @@ class Expander:
             name = value[1:].lower()
             if name not in scope.arguments:
                 cause = unknown_name("block parameter", name, scope.arguments)
-                raise entry.error(
-                    cause if scope.arguments else f"{value} is no parameter of a block here", key
-                )
+                raise entry.error(cause if scope.arguments else f"{value} is no parameter of a block here", key)
             return scope.arguments[name]
         if isinstance(value, list):
             return [self._fill(item, entry, scope, key) for item in value]
@@ -160,9 +156,7 @@ class Expander:
             if found := self._outputs.get(f"{prefix}{name}".lower()):
                 return found
         if str(name).lower() in self._reserved:
-            raise entry.error(
-                f"{key}: {name!r} is not an earlier layer of this block or of one around it", key
-            )
+            raise entry.error(f"{key}: {name!r} is not an earlier layer of this block or of one around it", key)
         nearby = [known.removeprefix(scope.prefixes[0].lower()) for known in list(self._outputs)[-50:]]
         raise entry.error(f"{key}: {unknown_name('layer', str(name), nearby)}", key)
 

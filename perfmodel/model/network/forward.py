@@ -90,9 +90,7 @@ class ForwardPass:
             operands.append(weight)
         return operands, work
 
-    def _output(
-        self, index: int, layer: Layer, site: Site, x: Tensor, saved: Saved
-    ) -> tuple[int, bool, Work]:
+    def _output(self, index: int, layer: Layer, site: Site, x: Tensor, saved: Saved) -> tuple[int, bool, Work]:
         """The output's buffer, whether it is strided, and the copy that working in place may force."""
         storage, work = layer.operator.storage(site), FREE
         if storage in ("view", "strided_view"):

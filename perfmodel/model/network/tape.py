@@ -47,13 +47,7 @@ class Tape:
         return Tensor(name, shape, dtype, buffer, needs_gradient)
 
     def run(
-        self,
-        row: tuple[str, str, str],
-        shape: Shape,
-        work: Work,
-        reads: list[int],
-        writes: list[int],
-        params: int = 0,
+        self, row: tuple[str, str, str], shape: Shape, work: Work, reads: list[int], writes: list[int], params: int = 0
     ) -> None:
         """Appends the task whose name, op and pass are `row`."""
         name, op, pass_ = row

@@ -59,14 +59,8 @@ def graphs(draw):
     layers = []
     for i in range(draw(st.integers(1, 10))):
         earlier = st.sampled_from(["input", *map(str, range(i))])
-        op = draw(
-            st.sampled_from(["relu", "silu", "dropout", "add", "mul", "flatten", "linear", "batch_norm"])
-        )
-        layer = {
-            "name": str(i),
-            "op": op,
-            "inputs": [draw(earlier) for _ in range(1 + (op in ("add", "mul")))],
-        }
+        op = draw(st.sampled_from(["relu", "silu", "dropout", "add", "mul", "flatten", "linear", "batch_norm"]))
+        layer = {"name": str(i), "op": op, "inputs": [draw(earlier) for _ in range(1 + (op in ("add", "mul")))]}
         if op == "linear":
             layer["out_features"] = 128
         elif op not in ("flatten", "batch_norm"):
@@ -122,9 +116,7 @@ def test_peak_against_monets_measurements(shared):
     for row in rows:
         net = find_network(row["net"])
         # PyTorch 1.5's in-place ReLU6 saved its output, as ReLU does; today's saves a copy of its input.
-        layers = (
-            structs.replace(x, operator=Relu(inplace=True)) if x.op == "relu6" else x for x in net.layers
-        )
+        layers = (structs.replace(x, operator=Relu(inplace=True)) if x.op == "relu6" else x for x in net.layers)
         settings = Settings(batch=int(row["batch"]), mode=row["mode"])
         ours = peak(derive_step(structs.replace(net, layers=tuple(layers)), settings))
         errors[row["net"]] = ours / int(row["peak_memory_bytes"]) - 1

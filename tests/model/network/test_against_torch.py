@@ -16,30 +16,8 @@ torch = pytest.importorskip("torch")
 from tests.model.network.twin import Twin  # noqa: E402
 
 IMAGE, SEQUENCE = (2, 6, 8, 10), (2, 5, 12)
-ACTIVATIONS = [
-    "relu",
-    "relu6",
-    "hardtanh",
-    "leaky_relu",
-    "elu",
-    "selu",
-    "silu",
-    "mish",
-    "hardswish",
-    "hardsigmoid",
-]
-PLAIN = [
-    "gelu",
-    "sigmoid",
-    "tanh",
-    "softplus",
-    "prelu",
-    "softmax",
-    "log_softmax",
-    "dropout",
-    "identity",
-    "flatten",
-]
+ACTIVATIONS = ["relu", "relu6", "hardtanh", "leaky_relu", "elu", "selu", "silu", "mish", "hardswish", "hardsigmoid"]
+PLAIN = ["gelu", "sigmoid", "tanh", "softplus", "prelu", "softmax", "log_softmax", "dropout", "identity", "flatten"]
 PLAIN += ["batch_norm", "layer_norm", "global_avg_pool", "global_max_pool"]
 LAYERS = [
     *({"op": op, "inplace": inplace} for op in ACTIVATIONS for inplace in (False, True)),
@@ -89,12 +67,8 @@ def saved_bytes(net, batch):
     names = {layer.name for layer in net.layers}
     forward = [task for task in result.tasks if task.pass_ == "forward"]
     backward = [task for task in result.tasks if task.pass_ != "forward" and task.name in names]
-    kept = {i for task in forward for i in task.reads + task.writes} & {
-        i for task in backward for i in task.reads
-    }
-    return sum(
-        result.buffers[i].size_bytes for i in kept if result.buffers[i].role in ("input", "activation")
-    )
+    kept = {i for task in forward for i in task.reads + task.writes} & {i for task in backward for i in task.reads}
+    return sum(result.buffers[i].size_bytes for i in kept if result.buffers[i].role in ("input", "activation"))
 
 
 @pytest.mark.parametrize("layer", LAYERS + COMPOSITES, ids=str)

@@ -56,9 +56,7 @@ def test_output_parameters_and_macs(case):
     assert counts(step(shapes, *layers)) == tuple(expected)
 
 
-@pytest.mark.parametrize(
-    ("shape", "layer", "macs"), [((2, 8, 9, 9), GROUPED, 34_992), ((2, 5, 4, 6), STRIDE_3, 6_480)]
-)
+@pytest.mark.parametrize(("shape", "layer", "macs"), [((2, 8, 9, 9), GROUPED, 34_992), ((2, 5, 4, 6), STRIDE_3, 6_480)])
 def test_the_three_passes_of_a_convolution_form_the_same_products(shape, layer, macs):
     tasks = passes(step(shape, layer, requires_grad=True, mode="training"), "it")
     assert {pass_: task.macs for pass_, task in tasks.items()} == dict.fromkeys(

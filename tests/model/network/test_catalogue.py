@@ -39,19 +39,12 @@ def test_parameters_and_macs(name):
 
 
 def test_names_sort_by_depth():
-    assert [name for name in network_names() if "resnet" in name] == [
-        f"resnet{n}" for n in (18, 34, 50, 101, 152)
-    ]
+    assert [name for name in network_names() if "resnet" in name] == [f"resnet{n}" for n in (18, 34, 50, 101, 152)]
 
 
 @pytest.mark.parametrize(
     ("spelling", "name"),
-    [
-        ("ResNet-50", "resnet50"),
-        ("MobileNetV2", "mobilenet_v2"),
-        ("VGG 16", "vgg16"),
-        ("Inception_v1", "googlenet"),
-    ],
+    [("ResNet-50", "resnet50"), ("MobileNetV2", "mobilenet_v2"), ("VGG 16", "vgg16"), ("Inception_v1", "googlenet")],
 )
 def test_spellings(spelling, name):
     assert find_network(spelling).name == name
@@ -67,12 +60,7 @@ def test_paths_and_networks_pass():
 
 @pytest.mark.parametrize(
     ("net", "message"),
-    [
-        ("resnet51", "did you mean resnet"),
-        ("absent.yaml", "absent.yaml: No such file"),
-        (3, "not int"),
-        ("", "known"),
-    ],
+    [("resnet51", "did you mean resnet"), ("absent.yaml", "absent.yaml: No such file"), (3, "not int"), ("", "known")],
 )
 def test_unknown_networks(net, message):
     with pytest.raises(InputError, match=message):

@@ -62,9 +62,7 @@ def check_passes(shape, layer, macs):
 @given(convolutions("conv"), st.integers(0, 2))
 def test_convolution(case, extra):
     shape, layer = case
-    axes = zip(
-        shape[2:], layer["kernel_size"], layer["stride"], layer["padding"], layer["dilation"], strict=True
-    )
+    axes = zip(shape[2:], layer["kernel_size"], layer["stride"], layer["padding"], layer["dilation"], strict=True)
     sites = [sum(i + d * (k - 1) < n + p + extra for i in range(-p, 20, s)) for n, k, s, p, d in axes]
     layer["padding"] = [[pad, pad + extra] for pad in layer["padding"]]
     tasks = check_passes(shape, layer, products(layer, shape, sites))
@@ -99,9 +97,7 @@ def test_attention_counts_the_unmasked_pairs(batch, kv_heads, ratio, q_len, kv_l
         with pytest.raises(InputError, match="as many keys"):
             step(shapes, layer)
         return
-    pairs = sum(
-        not causal or key <= query for query in range(kv_len - q_len, kv_len) for key in range(kv_len)
-    )
+    pairs = sum(not causal or key <= query for query in range(kv_len - q_len, kv_len) for key in range(kv_len))
     tasks = passes(step(shapes, layer, requires_grad=True, mode="training"), "it")
     one_product = batch * kv_heads * ratio * pairs * size
     assert (tasks["forward"].macs, tasks["backward"].macs) == (2 * one_product, 4 * one_product)

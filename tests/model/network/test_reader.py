@@ -104,9 +104,7 @@ def arbitrary_layers(draw):
     odd = st.sampled_from([None, True, 0.5, 1e300, "same", "x", [], [[1, 2]], {"a": 1}])
     value = st.one_of(st.integers(1, 3), number, st.lists(number, max_size=4), odd)
     fields = msgspec.structs.fields(OPERATORS[op])
-    layer = {
-        field.encode_name: draw(value) for field in fields if field.required or not draw(st.integers(0, 4))
-    }
+    layer = {field.encode_name: draw(value) for field in fields if field.required or not draw(st.integers(0, 4))}
     return layer | {"op": op, "inputs": ["input"] * min(draw(st.integers(1, 3)), OPERATORS[op].arity[1])}
 
 

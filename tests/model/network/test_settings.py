@@ -9,9 +9,7 @@ from perfmodel.model.settings import Settings
 
 
 def test_usual_spellings():
-    loose = Settings(
-        batch=np.int64(8), seq_len=1e3, dtype="AMP_BF16", mode="Forward-Backward", layout="channels_last"
-    )
+    loose = Settings(batch=np.int64(8), seq_len=1e3, dtype="AMP_BF16", mode="Forward-Backward", layout="channels_last")
     assert loose == Settings(batch=8, seq_len=1000, dtype="amp-bf16", mode="forward_backward", layout="nhwc")
     assert type(loose.batch) is type(loose.seq_len) is int
 
@@ -24,8 +22,7 @@ def test_sizes_are_whole_and_bounded(field, value):
 
 
 @pytest.mark.parametrize(
-    ("field", "value", "hint"),
-    [("dtype", "fp17", "fp16"), ("optimizer", "adamm", "adam"), ("mode", None, "training")],
+    ("field", "value", "hint"), [("dtype", "fp17", "fp16"), ("optimizer", "adamm", "adam"), ("mode", None, "training")]
 )
 def test_unknown_choices_get_a_hint(field, value, hint):
     with pytest.raises(InputError, match=f"unknown {field}.*{hint}"):

@@ -23,9 +23,7 @@ def linear(name, out_features=8, **others):
 
 
 def test_training_runs_the_passes_in_order_and_skips_needless_gradients():
-    result = step(
-        (4, 6), {"name": "r", "op": "relu"}, linear("a"), "dropout", linear("b", 3), mode="training"
-    )
+    result = step((4, 6), {"name": "r", "op": "relu"}, linear("a"), "dropout", linear("b", 3), mode="training")
     assert [(task.name, task.pass_) for task in result.tasks] == [
         *((name, "forward") for name in ("r", "a", "dropout_1", "b", "loss")),
         ("loss", "backward"),
@@ -67,10 +65,7 @@ def test_a_shared_weight_sums_its_gradients_and_is_updated_once():
 
 
 def test_a_broadcast_input_has_its_gradient_summed():
-    layers = [
-        {"name": "gate", "op": "global_avg_pool"},
-        {"name": "it", "op": "mul", "inputs": ["input", "gate"]},
-    ]
+    layers = [{"name": "gate", "op": "global_avg_pool"}, {"name": "it", "op": "mul", "inputs": ["input", "gate"]}]
     tasks = passes(step((2, 3, 4, 4), *layers, requires_grad=True, mode="training"), "it")
     assert (tasks["forward"].problems[0].inputs, kernels(tasks["backward"])) == (1, ["mul", "mul", "sum"])
 
@@ -124,16 +119,11 @@ def test_autocast_casts_a_weight_once_and_its_gradient_back():
     assert [kernels(task) for task in result.tasks[:2]] == [["cast", "cast", "gemm"], ["gemm"]]
     assert kernels(passes(result, "b")["backward_filter"]) == ["gemm", "cast"]
     weight_cast = result.tasks[0].problems[1]
-    assert (weight_cast.rows * weight_cast.cols * 2, weight_cast.rows * weight_cast.out_cols * 2) == (
-        256,
-        128,
-    )
+    assert (weight_cast.rows * weight_cast.cols * 2, weight_cast.rows * weight_cast.out_cols * 2) == (256, 128)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize(
-    "text", re.findall(r"```yaml\n(name:.*?)```", MANUAL, re.S), ids=lambda t: t.split()[1]
-)
+@pytest.mark.parametrize("text", re.findall(r"```yaml\n(name:.*?)```", MANUAL, re.S), ids=lambda t: t.split()[1])
 def test_the_manuals_networks_give_valid_problems(text, dtype):
     result = derive_step(read(text), Settings(dtype=dtype, mode="training", layout="nhwc"))
     assert len({(task.name, task.pass_) for task in result.tasks}) == len(result.tasks)
@@ -173,9 +163,7 @@ def test_settings_override_the_network_which_overrides_the_defaults():
     own = read("{batch: 8, dtype: bf16, input: [4], layers: [relu]}")
     assert derive_step(own, Settings()).settings == Settings(batch=8, dtype="bf16")
     assert derive_step(own, Settings(batch=2, dtype="int8")).settings == Settings(batch=2, dtype="int8")
-    assert derive_step(read("{input: [4], layers: [relu]}"), Settings()).settings == Settings(
-        batch=1, dtype="fp32"
-    )
+    assert derive_step(read("{input: [4], layers: [relu]}"), Settings()).settings == Settings(batch=1, dtype="fp32")
 
 
 @pytest.mark.parametrize("name", ["resnet18", "googlenet"])

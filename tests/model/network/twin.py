@@ -7,8 +7,8 @@ from torch import nn
 MODULES = {name.lower(): module for name, module in vars(nn).items() if isinstance(module, type)}
 MODULES |= {"lrn": nn.LocalResponseNorm, "softmax2d": nn.Softmax}
 FUNCTIONS = {"concat": lambda *xs, dim: torch.cat(xs, dim), "pad": nn.functional.pad}
-FUNCTIONS["scaled_dot_product_attention"] = lambda *qkv, causal, **others: (
-    nn.functional.scaled_dot_product_attention(*qkv, is_causal=causal, **others)
+FUNCTIONS["scaled_dot_product_attention"] = lambda *qkv, causal, **others: nn.functional.scaled_dot_product_attention(
+    *qkv, is_causal=causal, **others
 )
 INFERRED = {
     "in_channels": 1,
@@ -53,9 +53,9 @@ class Twin:
     def __init__(self, network, batch, device="cpu"):
         self.network, self.modules = network, {}
         self.inputs = {
-            x.name: torch.zeros(
-                batch, *x.shape, dtype=torch.long if x.tokens else None, device=device
-            ).requires_grad_(x.requires_grad)
+            x.name: torch.zeros(batch, *x.shape, dtype=torch.long if x.tokens else None, device=device).requires_grad_(
+                x.requires_grad
+            )
             for x in network.inputs
         }
         self.shapes = {}

@@ -31,7 +31,8 @@ from perfmodel.model.rows import Mask
 
 Condition = Callable[[Conv, Target], Mask]
 PRECOMPUTED_SINCE = 5.0  # compute capability; before it the name runs the plain kernel
-TRANSFORM_DTYPES = ("fp32", "tf32", "fp16")
+TRANSFORM_DTYPES = ("fp32", "tf32")
+SMALL_WINOGRAD_DTYPES = (*TRANSFORM_DTYPES, "fp16")  # only 3x3 transforms are accurate enough for fp16
 TILED = ("implicit_gemm", "implicit_precomp_gemm", "gemm", "direct")  # those whose tile can be forced
 GROUP_STREAMS = 8  # cuDNN keeps a workspace for each stream that it spreads groups over
 
@@ -62,9 +63,7 @@ def _on_tensor_cores(conv: Conv, target: Target) -> Mask:
 
 
 def _has_precomputed(conv: Conv, target: Target) -> Mask:
-    native = (
-        conv.layout != "nhwc" or conv.dtype in ("fp32", "int8") or not target.tensor_pipe("conv", conv.dtype)
-    )
+    native = conv.layout != "nhwc" or conv.dtype in ("fp32", "int8") or not target.tensor_pipe("conv", conv.dtype)
     recent = float(target.gpu.compute_capability) >= PRECOMPUTED_SINCE and conv.dtype != "fp64"
     return (conv.dilation_h * conv.dilation_w == 1) & (native and recent)
 
@@ -82,9 +81,8 @@ def _cuda_precomputed(conv: Conv, target: Target) -> Mask:
 
 def _plain_stands_in(conv: Conv, target: Target) -> Mask:
     """Asked for a precomputed kernel that it lacks, cuDNN runs the plain one."""
-    if not target.algorithm:
-        return False
-    return np.logical_not(_has_precomputed(conv, target) | _on_tensor_cores(conv, target))
+    lacks: Mask = np.logical_not(_has_precomputed(conv, target) | _on_tensor_cores(conv, target))
+    return lacks
 
 
 def _transformable(conv: Conv) -> Mask:
@@ -92,7 +90,8 @@ def _transformable(conv: Conv) -> Mask:
 
 
 def _square(side: int, conv: Conv, _: Target) -> Mask:
-    return _transformable(conv) & unstrided(conv) & (conv.r == side) & (conv.s == side)
+    served = conv.dtype in (SMALL_WINOGRAD_DTYPES if side == 3 else TRANSFORM_DTYPES)
+    return planar_and_dense(conv) & unstrided(conv) & (conv.r == side) & (conv.s == side) & served
 
 
 def _fused_winograd(conv: Conv, target: Target) -> Mask:
@@ -124,7 +123,7 @@ _METHODS = (
     ),
     _Method("implicit_precomp_gemm", partial(_precomputed_on, "tensor"), _on_tensor_cores, "nhwc", "batch"),
     _Method("implicit_precomp_gemm", partial(_precomputed_on, "cuda"), _cuda_precomputed, "nchw", "batch"),
-    _Method("implicit_precomp_gemm", gemm_based.plain_implicit, _plain_stands_in, "any"),
+    _Method("implicit_precomp_gemm", gemm_based.plain_with_offsets, _plain_stands_in, "any"),
     _Method("gemm", gemm_based.explicit, _explicit, "any"),
     _Method("direct", gemm_based.direct, lambda *_: True, "any", "batch"),
     _Method("winograd", winograd.fused, _fused_winograd),
@@ -137,7 +136,8 @@ NAMES = tuple(dict.fromkeys(method.name for method in _METHODS))
 # Libraries run other code for each of these, so each has its own calibration.
 _SHAPES: dict[str, Callable[[Conv], Mask]] = {
     "grouped": lambda conv: conv.groups > 1,
-    "strided": lambda conv: (conv.groups == 1) & np.logical_not(unstrided(conv)),
+    "strided": lambda conv: (conv.groups == 1) & np.logical_not(unstrided(conv)) & (taps(conv) > 1),
+    "strided_1x1": lambda conv: (conv.groups == 1) & np.logical_not(unstrided(conv)) & (taps(conv) == 1),
     "1x1": lambda conv: (conv.groups == 1) & unstrided(conv) & (taps(conv) == 1),
     "dense": lambda conv: (conv.groups == 1) & unstrided(conv) & (taps(conv) > 1),
 }
@@ -169,9 +169,7 @@ def _bias(conv: Conv, target: Target) -> list[Kernel]:
         return []
     if conv.pass_ == "forward":
         return [elementwise("bias", "add", conv.dtype, output_pixels(conv) * conv.k, target.after_producer())]
-    planes = Pointwise(
-        dtype=conv.dtype, op="sum", rows=conv.n * conv.k, cols=conv.o * conv.p * conv.q, out_cols=1
-    )
+    planes = Pointwise(dtype=conv.dtype, op="sum", rows=conv.n * conv.k, cols=conv.o * conv.p * conv.q, out_cols=1)
     return [pointwise_kernel(planes, target, "bias_gradient")]
 
 
@@ -181,9 +179,7 @@ def _lower(method: _Method, shape: str, conv: Conv, target: Target) -> Lowered:
     where = target.after_producer() if converts else target
     if shape == "grouped":
         at_once = method.groups == "batch" and target.offers("conv", conv.dtype, "grouped_launch")
-        inner = replace(
-            inner, c=conv.c / conv.groups, k=conv.k / conv.groups, groups=conv.groups if at_once else 1
-        )
+        inner = replace(inner, c=conv.c / conv.groups, k=conv.k / conv.groups, groups=conv.groups if at_once else 1)
         kernels, workspace_bytes = method.lower(inner, where, "dense" if at_once else shape)
         if not at_once:
             kernels = [kernel.repeated(conv.groups, conv.groups) for kernel in kernels]

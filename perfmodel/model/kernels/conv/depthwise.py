@@ -27,6 +27,4 @@ def depthwise(conv: Conv, target: Target, shape: str) -> Lowered:
         requests=np.maximum(macs * conv.stride_w / (fresh + other), 1),
         block_items=ceil_div(plane, ceil_div(plane, BLOCK_THREADS * ITEMS_PER_THREAD)),
     )
-    return Lowered(
-        [streaming_kernel("depthwise", stream, conv_labels("depthwise", conv, target, shape), target)]
-    )
+    return Lowered([streaming_kernel("depthwise", stream, conv_labels("depthwise", conv, target, shape), target)])

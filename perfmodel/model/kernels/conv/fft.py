@@ -53,9 +53,7 @@ def _kernels(conv: Conv, spectra: _Spectra, family: str, target: Target, shape: 
     operations = OPERATIONS_PER_BIN_AND_STAGE * np.log2(2 * bins)
     fresh, other, written = tensor_elements(conv)
     # The filters are transformed once, and everything else for each tile.
-    other_launches, output_launches = (
-        (spectra.tiles, 1) if conv.pass_ == "backward_filter" else (1, spectra.tiles)
-    )
+    other_launches, output_launches = (spectra.tiles, 1) if conv.pass_ == "backward_filter" else (1, spectra.tiles)
 
     def fft(name: str, planes: Number, elements: Number, launches: Number, inverse: bool = False) -> Kernel:
         sizes = size * elements / launches, COMPLEX_BYTES * bins * planes

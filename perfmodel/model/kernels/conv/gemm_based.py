@@ -9,31 +9,28 @@ from dataclasses import replace
 import numpy as np
 
 from perfmodel.gpuspecs.gpu import WARP_THREADS
-from perfmodel.model.kernels.conv.shapes import (
-    as_forward,
-    conv_labels,
-    input_pixels,
-    output_pixels,
-    taps,
-    transform,
-)
+from perfmodel.model.kernels.conv.shapes import as_forward, conv_labels, input_pixels, output_pixels, taps, transform
 from perfmodel.model.kernels.gemm import library_gemm, split_fills
 from perfmodel.model.kernels.kernel import Lowered
 from perfmodel.model.kernels.operands import matrix, windows
 from perfmodel.model.kernels.product import WHOLE_K, Choices, Product, tiled_product
 from perfmodel.model.kernels.streaming import BLOCK_THREADS, Stream
 from perfmodel.model.kernels.target import Pipe, Target
+from perfmodel.model.kernels.tiles import in_force
 from perfmodel.model.problems import ELEMENT_BYTES, Conv, Gemm
 from perfmodel.model.rows import round_up
 
 FILTER_FILLS = (0.0, 1.0, 2.0, 4.0, 8.0)  # the filter gradient has few tiles and a long k
 INDEX_BYTES_PER_PIXEL = 6
 IM2COL_CHANNELS = 256  # a thread copies up to this many channels of its pixel, one after another
+OFFSET_BYTES = 4
 INDEX_HEADER_BYTES = 8
 VECTOR_BYTES = 16  # tensor-core kernels load channels in vectors of this size
 INT8_CHANNEL_UNIT = 32
-# Tensor-core kernels take the channels of one tap at a time: a k step, or half a tile of the filter gradient.
-TAP_CHANNELS = {"forward": 32, "backward_data": 32, "backward_filter": 64}
+# Older tensor-core kernels take the channels of one tap at a time: a k step or, in the filter gradient, a
+# tile, whose smallest side goes by compute capability.
+STEP_CHANNELS = 32
+FILTER_TILE_CHANNELS = {7.0: 64, 7.5: 128}
 
 
 def _gathering_product(conv: Conv, target: Target) -> Product:
@@ -53,9 +50,7 @@ def _gathering_product(conv: Conv, target: Target) -> Product:
         written = input_pixels(conv)
     filters = matrix(forward.k, conv.k * conv.c * taps(conv) / forward.k, size, True, gpu)
     inputs = windows(forward, size, gpu)
-    return Product(
-        m, forward.k, k, inputs, filters, size, size * written * forward.k, conv.groups, swizzled=False
-    )
+    return Product(m, forward.k, k, inputs, filters, size, size * written * forward.k, conv.groups, swizzled=False)
 
 
 def _scattering_product(conv: Conv, target: Target) -> Product:
@@ -84,15 +79,24 @@ def plain_implicit(conv: Conv, target: Target, shape: str) -> Lowered:
     return Lowered(kernels)
 
 
+def plain_with_offsets(conv: Conv, target: Target, shape: str) -> Lowered:
+    """The plain kernel under the precomputed algorithm's name, which reserves an offset for each tap."""
+    return plain_implicit(conv, target, shape)._replace(
+        workspace_bytes=round_up(OFFSET_BYTES * conv.c * taps(conv), VECTOR_BYTES)
+    )
+
+
 def channel_unit(dtype: str) -> int:
     return INT8_CHANNEL_UNIT if dtype == "int8" else VECTOR_BYTES // ELEMENT_BYTES[dtype]
 
 
-def _padded_per_tap(product: Product, conv: Conv) -> Product:
-    channels = as_forward(conv).c
-    filled = channels / round_up(channels, TAP_CHANNELS[conv.pass_])
+def _padded_per_tap(product: Product, conv: Conv, target: Target) -> Product:
     if conv.pass_ == "backward_filter":
-        return product._replace(m=np.round(product.m / filled), filled=(filled, 1))
+        side = in_force(FILTER_TILE_CHANNELS, target.gpu.compute_capability)
+        c, k = round_up(conv.c, side), round_up(conv.k, side)
+        return product._replace(m=c * taps(conv), n=k, filled=(conv.c / c, conv.k / k))
+    channels = as_forward(conv).c
+    filled = channels / round_up(channels, STEP_CHANNELS)
     return product._replace(k=np.round(product.k / filled), filled=(filled, filled))
 
 
@@ -108,7 +112,7 @@ def precomputed_implicit(conv: Conv, target: Target, shape: str, pipe: Pipe) -> 
     labels = conv_labels("precomputed_gemm", conv, target, shape)
     product = _gathering_product(conv, target)
     if pipe.name == "tensor" and not target.offers("conv", conv.dtype, "few_channels"):
-        product = _padded_per_tap(product, conv)
+        product = _padded_per_tap(product, conv, target)
     kernel = tiled_product("implicit_gemm", product, choices, labels, pipe, target)
     pixels = conv.o * conv.p * conv.q
     table_bytes = INDEX_BYTES_PER_PIXEL * pixels + INDEX_HEADER_BYTES
@@ -152,6 +156,4 @@ def direct(conv: Conv, target: Target, shape: str) -> Lowered:
     choices = Choices(("direct",), FILTER_FILLS if conv.pass_ == "backward_filter" else WHOLE_K)
     labels = conv_labels("direct", conv, target, shape)
     pipe = target.float_pipe(conv.dtype)
-    return Lowered(
-        [tiled_product("direct", _gathering_product(padded, target), choices, labels, pipe, target)]
-    )
+    return Lowered([tiled_product("direct", _gathering_product(padded, target), choices, labels, pipe, target)])

@@ -63,10 +63,6 @@ def conv_labels(family: str, conv: Conv, target: Target, shape: str = "any") -> 
     return Labels(family, conv.pass_, target.stack.library("conv", conv.dtype).name, conv.dtype, shape)
 
 
-def transform(
-    name: str, family: str, stream: Stream, conv: Conv, target: Target, shape: str = "any"
-) -> Kernel:
+def transform(name: str, family: str, stream: Stream, conv: Conv, target: Target, shape: str = "any") -> Kernel:
     """A kernel that rewrites one tensor into another form."""
-    return streaming_kernel(
-        name, stream, conv_labels(family, conv, target, shape)._replace(variant=name), target
-    )
+    return streaming_kernel(name, stream, conv_labels(family, conv, target, shape)._replace(variant=name), target)

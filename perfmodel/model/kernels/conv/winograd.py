@@ -41,8 +41,7 @@ def fused(conv: Conv, target: Target, shape: str) -> Lowered:
     if target.offers("conv", conv.dtype, "narrow_winograd") and float(capability) < NARROW_PATCHES_UNTIL:
         patches += NARROW_PATCHES
     pixels = reduce(
-        np.minimum,
-        (round_up(conv.n, n) * round_up(forward.p, p) * round_up(forward.q, q) for n, p, q in patches),
+        np.minimum, (round_up(conv.n, n) * round_up(forward.p, p) * round_up(forward.q, q) for n, p, q in patches)
     )
     pairs = round_up(forward.k, FUSED_FILTER_UNITS[0]) * round_up(forward.c, FUSED_FILTER_UNITS[1])
     k = FUSED_PRODUCTS_PER_OUTPUT * forward.c
@@ -54,9 +53,7 @@ def fused(conv: Conv, target: Target, shape: str) -> Lowered:
         pixels, forward.k, k, lambda *_: inputs, lambda *_: transformed, size, size * written, swizzled=False
     )
     labels = conv_labels("winograd", conv, target, shape)
-    kernel = tiled_product(
-        "winograd", product, Choices(("winograd",)), labels, target.cuda_pipe(conv.dtype), target
-    )
+    kernel = tiled_product("winograd", product, Choices(("winograd",)), labels, target.cuda_pipe(conv.dtype), target)
     stream = Stream(FUSED_PRODUCTS * pairs, size * filters, transformed.total_bytes, fresh_bytes=0)
     prepare = transform("fused_filter_transform", "winograd_transform", stream, conv, target)
     return Lowered([prepare, kernel], size * FUSED_WORKSPACE_ELEMENTS * pairs)

@@ -64,9 +64,7 @@ def pointwise(
     kernel = OPS[op]
     smaller = cols + (out_cols - cols) * (out_cols < cols)
     elements = smaller * window if kernel.family == "pooling" else cols + out_cols - smaller
-    problem = Pointwise(
-        dtype=dtype, op=op, rows=rows, cols=cols, out_cols=out_cols, inputs=inputs, window=window
-    )
+    problem = Pointwise(dtype=dtype, op=op, rows=rows, cols=cols, out_cols=out_cols, inputs=inputs, window=window)
     return Work((problem,), 0, kernel.flops * rows * elements)
 
 

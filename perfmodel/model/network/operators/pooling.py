@@ -17,14 +17,7 @@ from perfmodel.model.network.operators.base import (
     axis,
     pointwise,
 )
-from perfmodel.model.network.operators.windows import (
-    Padding,
-    Spatial,
-    leading_padding,
-    per_axis,
-    positions,
-    spans,
-)
+from perfmodel.model.network.operators.windows import Padding, Spatial, leading_padding, per_axis, positions, spans
 from perfmodel.model.settings import MAX_SIZE
 
 Scale = Annotated[float, Meta(gt=0, le=MAX_SIZE)]
