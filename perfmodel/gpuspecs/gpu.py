@@ -52,7 +52,7 @@ class Gpu:
     tensor_clock_hz: Number
     """The clock at which the published tensor peak holds."""
     exceeds_boost: bool
-    """GeForce and TITAN boards publish a typical boost clock, not a maximum."""
+    """GeForce, TITAN and workstation boards publish a typical boost clock, not a maximum."""
     power_limit_w: Number
     cuda_flops_per_clock: Mapping[str, Number]
     """Rates of the instructions that exist, among fp64, fp32, fp16 and int8."""

@@ -17,6 +17,7 @@ class KernelConstants(NamedTuple):
     overboost: Number
     cuda_joules_per_flop: Number
     tensor_joules_per_flop: Number
+    idle_w: Number
     throttle_exponent: Number
     efficiency: Number
     bandwidth_share: Number
@@ -58,8 +59,9 @@ CONSTANTS = {
     "dram_share": Constant("hardware", 0.87, 0.4, 0.96, 0.2, "share of the pin bandwidth that DRAM delivers"),
     "l2_share": Constant("hardware", 1.0, 0.6, 2.0, 0.3, "L2 bandwidth over that of the GPU file"),
     "overboost": Constant("hardware", 1.08, 1.0, 1.25, 0.1, "real over rated boost clock, on GeForce boards"),
-    "cuda_joules_per_flop": Constant("hardware", 16e-12, 4e-12, 80e-12, 0.5, "board energy per fp32 FLOP"),
-    "tensor_joules_per_flop": Constant("hardware", 1.4e-12, 0.2e-12, 6e-12, 0.5, "and per fp16 tensor FLOP"),
+    "cuda_joules_per_flop": Constant("hardware", 12e-12, 3e-12, 80e-12, 0.5, "energy per fp32 FLOP"),
+    "tensor_joules_per_flop": Constant("hardware", 1.1e-12, 0.2e-12, 6e-12, 0.5, "and per fp16 tensor FLOP"),
+    "idle_w": Constant("hardware", 40, 5, 200, 0.3, "what the board draws besides its arithmetic"),
     "throttle_exponent": Constant("hardware", 0.8, 0.33, 1.0, 0.1, "how the clock falls with excess power"),
     "efficiency": Constant("library", 0.95, 0.01, 1.0, 0.3, "share of issue slots that a full SM uses"),
     "bandwidth_share": Constant("library", 0.95, 0.02, 1.0, 0.4, "share of L2 and DRAM bandwidth reached"),
@@ -93,7 +95,8 @@ LEVELS: dict[str, dict[tuple[str, ...], float]] = {
     "hardware": {
         (): 1.0,
         ("architecture",): 0.7,
-        ("market",): 0.4,
+        ("memory",): 0.5,
+        ("memory", "market"): 0.5,  # ECC, which servers have on, takes bandwidth from GDDR
         ("capability",): 0.5,
         ("pipe", "dtype", "capability"): 0.3,
         ("board",): 0.4,

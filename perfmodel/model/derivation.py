@@ -52,8 +52,8 @@ def describe_tile(kernel: Kernel, row: int = 0) -> str:
     """Such as 128x64, or 128x64 split 4; empty for a kernel without tiles."""
     if "bm" not in kernel.terms:
         return ""
-    m, n, split = (int(np.ravel(take(kernel.terms[name], np.array([row])))[0]) for name in ("bm", "bn", "split"))
-    return f"{m}x{n}" + (f" split {split}" if split > 1 else "")
+    m, n, split = (float(np.ravel(take(kernel.terms[name], np.array([row])))[0]) for name in ("bm", "bn", "split"))
+    return f"{m:.0f}x{n:.0f}" + (" stream-K" if split % 1 else f" split {split:.0f}" if split > 1 else "")
 
 
 def _candidates(kernel: Kernel, candidate_s: np.ndarray) -> list[dict[str, Any]]:

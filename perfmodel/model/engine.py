@@ -19,7 +19,14 @@ TIME_FORMULAS = (
     ("rounds", "waves(load / resident, wave_share)", "sets of resident blocks"),
     ("slots", "flops + staging_flops * staged + finishing_flops * finished", "a block's issue slots, in FLOP"),
     ("block_s", "slots / (flops_per_clock * pipe_clock_hz * boost * efficiency)", "a block on a full SM"),
-    ("throttle", "", "the power limit slows a busy pipe by this factor"),
+    (
+        "power_share",
+        "boost * (1 + idle_w / power_limit_w)"
+        " * (cuda_joules_per_flop * cuda_flops_per_watt + tensor_joules_per_flop * tensor_flops_per_watt)",
+        "what the pipe would draw at its peak, over the power limit",
+    ),
+    ("heated", "", "how far throttling has set in: fully, within a network"),
+    ("throttle", "1 + heated * max(power_share ** throttle_exponent - 1, 0)", "the power limit's slowdown"),
     (
         "compute",
         "max(busiest * (block_s + block_cycles / (clock_hz * boost)), load * block_s * efficiency * throttle)",
@@ -61,6 +68,7 @@ class Rates(NamedTuple):
     cuda_flops_per_watt: Number
     """The peak that the power limit has to feed, per watt; 0 on the other pipe."""
     tensor_flops_per_watt: Number
+    power_limit_w: Number
     l1_bytes_per_clock: Number
     shared_bytes_per_clock: Number
     l2_bytes_per_clock: Number
@@ -77,11 +85,23 @@ class Rates(NamedTuple):
         full_rate = gpu.tensor_flops_per_clock["fp16"] if tensor else gpu.cuda_flops_per_clock["fp32"]
         flops_per_watt = gpu.sms * full_rate * pipe.clock_hz / gpu.power_limit_w
         return cls(
-            gpu.sms, gpu.warp_schedulers, gpu.clock_hz, pipe.clock_hz, float(gpu.exceeds_boost and not gpu.clock_is_pinned),
-            pipe.flops_per_clock, flops_per_watt * (not tensor), flops_per_watt * tensor,
-            gpu.l1_bytes_per_clock, gpu.shared_bytes_per_clock, gpu.l2_bytes_per_clock, gpu.dram_bytes_per_s,
-            gpu.l2_latency_cycles, gpu.dram_latency_cycles, float(starts_cool),
-        )  # fmt: skip
+            sms=gpu.sms,
+            schedulers=gpu.warp_schedulers,
+            clock_hz=gpu.clock_hz,
+            pipe_clock_hz=pipe.clock_hz,
+            exceeds_boost=float(gpu.exceeds_boost and not gpu.clock_is_pinned),
+            flops_per_clock=pipe.flops_per_clock,
+            cuda_flops_per_watt=flops_per_watt * (not tensor),
+            tensor_flops_per_watt=flops_per_watt * tensor,
+            power_limit_w=gpu.power_limit_w,
+            l1_bytes_per_clock=gpu.l1_bytes_per_clock,
+            shared_bytes_per_clock=gpu.shared_bytes_per_clock,
+            l2_bytes_per_clock=gpu.l2_bytes_per_clock,
+            dram_bytes_per_s=gpu.dram_bytes_per_s,
+            l2_latency_cycles=gpu.l2_latency_cycles,
+            dram_latency_cycles=gpu.dram_latency_cycles,
+            starts_cool=float(starts_cool),
+        )
 
 
 class KernelTimes(NamedTuple):
@@ -106,6 +126,8 @@ class KernelTimes(NamedTuple):
     busiest: Array
     rounds: Array
     slots: Number
+    power_share: Number
+    heated: Array
     throttle: Number
     load_cycles: Number
 
@@ -135,7 +157,7 @@ def time_kernel(work: Work, rates: Rates, c: KernelConstants) -> KernelTimes:
     peak_flops_per_s = rates.flops_per_clock * rates.pipe_clock_hz * boost
     peak_block_s = slots / peak_flops_per_s
     block_s = peak_block_s / c.efficiency
-    power_share = boost * (
+    power_share = (boost * (1 + c.idle_w / rates.power_limit_w)) * (
         c.cuda_joules_per_flop * rates.cuda_flops_per_watt + c.tensor_joules_per_flop * rates.tensor_flops_per_watt
     )
     busy_s = blocks_per_sm * peak_block_s
@@ -163,7 +185,7 @@ def time_kernel(work: Work, rates: Rates, c: KernelConstants) -> KernelTimes:
     floor = np.maximum(work.blocks * work.flops / sustained_flops_per_s, traffic.dram_bytes / rates.dram_bytes_per_s)
     return KernelTimes(
         compute, l1, shared, l2, dram, latency, launch, turns, turns * (running + launch), work.launches * floor,
-        boost, together, blocks_per_sm, block_s, busiest, rounds, slots, throttle, load_cycles,
+        boost, together, blocks_per_sm, block_s, busiest, rounds, slots, power_share, heated, throttle, load_cycles,
     )  # fmt: skip
 
 

@@ -5,7 +5,7 @@
 libraries:
   cublas:
     role: gemm
-    features: {swizzle: 0, split_k: 10.0, int8_tensor_cores: 11.0, int8_split_k: 11.0, bias_epilogue: 10.1}
+    features: {swizzle: 0, split_k: 10.0, int8_tensor_cores: 11.0, int8_split_k: 11.0, stream_k: 12.0, bias_epilogue: 10.1}
   cudnn:
     role: conv
     features:
@@ -40,7 +40,7 @@ libraries:
 
 # With no stack named: the best-measured recent libraries. Each entry holds from that compute capability on.
 defaults:
-  2.0: {gemm: cublas-7.5, conv: cudnn-4.0, attention: unfused-attention, pointwise: aten}
+  2.0: {gemm: cublas-6.5, conv: cudnn-4.0, attention: unfused-attention, pointwise: aten}
   3.0: {gemm: cublas-10.1, conv: cudnn-7.6}
   8.0: {gemm: cublas-12, conv: cudnn-8.9, attention: flash-attention-2}
   8.9: {attention: flashinfer}

@@ -76,5 +76,7 @@ def from_scratch(tables: Mapping[str, pd.DataFrame], options: TableOptions, prog
     )
     ratios = pd.Series(np.concatenate([[], *(numbers(own, "time_us") / own.predicted_us for own in networks)])).dropna()
     if len(ratios) >= MIN_RANGE_ROWS:
-        calibration = msgspec.structs.replace(calibration, ranges=calibration.ranges | {NETWORK: range_of(ratios)})
+        calibration = msgspec.structs.replace(
+            calibration, ranges=calibration.ranges | {NETWORK: range_of(ratios, len(ratios))}
+        )
     return Fitted(calibration, score_held_out(held_out), notes, held_out)

@@ -21,7 +21,7 @@ from perfmodel.validate.samples import Samples, collect_samples
 from perfmodel.validate.scores import summarise
 
 FOLDS = {"shapes": 6, "gpus": 7}
-RANGE_QUANTILES = (0.1, 0.9)
+RANGE_TAIL, MIN_RANGE_TAIL = 0.1, 0.06
 MIN_RANGE_ROWS = 100
 MAX_WORKERS = 6  # each holds all the lowered rows
 Progress = Callable[[int, int], None]
@@ -72,9 +72,13 @@ def _fit_without(
     return "", predicted[held]
 
 
-def range_of(ratios: pd.Series) -> tuple[float, float]:
-    """It always holds the prediction itself."""
-    low, high = np.quantile(ratios, RANGE_QUANTILES)
+def range_of(ratios: pd.Series, groups: int) -> tuple[float, float]:
+    """The rows of one group err together, so the tails are set as conformal prediction would for that few.
+
+    The range always holds the prediction itself.
+    """
+    tail = max(1 - (1 - RANGE_TAIL) * (1 + 1 / groups), MIN_RANGE_TAIL)
+    low, high = np.quantile(ratios, (tail, 1 - tail))
     return round(min(float(low), 1), 4), round(max(float(high), 1), 4)
 
 
@@ -82,7 +86,7 @@ def residual_ranges(held_out: pd.DataFrame) -> dict[str, tuple[float, float]]:
     """By range key. A tier with no nearer measurement is never narrower than one with."""
     ratios = held_out.time_s / held_out.predicted_s
     ranges = {
-        str(key): range_of(own)
+        str(key): range_of(own, held_out["shape"].loc[own.index].nunique())
         for column in ("kind_key", "range_key")
         for key, own in ratios.groupby(held_out[column])
         if len(own) >= MIN_RANGE_ROWS

@@ -22,7 +22,7 @@ from perfmodel.validate.samples import Samples
 
 Levels = dict[str, dict[tuple[str, ...], float]]
 ROUNDS, STEPS_PER_ROUND = 12, 2
-LOGARITHMIC_STEPS = 18
+LOGARITHMIC_STEPS = 12
 FIRST_DAMPING, DAMPING_DECAY = 30, 0.7
 NOISE = 0.03  # log errors beyond this count linearly
 FULL_WEIGHT_ROWS, MAX_WEIGHT = 10_000, 3.0

@@ -11,10 +11,12 @@ from perfmodel.model.kernels.operands import matrix
 from perfmodel.model.kernels.pointwise import elementwise
 from perfmodel.model.kernels.product import WHOLE_K, Choices, Product, tiled_product
 from perfmodel.model.kernels.target import Pipe, Target
+from perfmodel.model.kernels.tiles import STREAM_K
 from perfmodel.model.problems import ELEMENT_BYTES, Gemm
 from perfmodel.model.rows import Mask
 
 SPLIT_FILLS = (0.0, 1.0, 4.0)
+STREAM_K_SINCE = 9.0  # compute capability
 OUTPUT_BYTES = ELEMENT_BYTES | {"fp8": 2, "int8": 4}  # bf16 and int32
 
 
@@ -61,6 +63,8 @@ def gemm_kernel(name: str, gemm: Gemm, choices: Choices, labels: Labels, pipe: P
 
 def split_fills(role: str, dtype: str, target: Target) -> tuple[float, ...]:
     feature = "int8_split_k" if dtype == "int8" else "split_k"
+    if target.offers(role, dtype, "stream_k") and float(target.gpu.compute_capability) >= STREAM_K_SINCE:
+        return (*SPLIT_FILLS, STREAM_K)
     return SPLIT_FILLS if target.offers(role, dtype, feature) else WHOLE_K
 
 

@@ -18,9 +18,9 @@ from perfmodel.gpuspecs.gpu import Array, Gpu, Number
 from perfmodel.model.kernels.kernel import Kernel, Labels, Traffic, Work
 from perfmodel.model.kernels.operands import Access, Operand
 from perfmodel.model.kernels.target import Pipe, Target, fitting_share
-from perfmodel.model.kernels.tiles import ACCUMULATOR_BYTES, ASYNC_COPY_SINCE, Menu, menu
+from perfmodel.model.kernels.tiles import ACCUMULATOR_BYTES, ASYNC_COPY_SINCE, STREAM_K, Menu, menu
 from perfmodel.model.problems import FLOPS_PER_MAC
-from perfmodel.model.rows import ceil_div
+from perfmodel.model.rows import ceil_div, round_up
 
 WHOLE_K: tuple[float, ...] = (0.0,)
 MIN_STEPS_PER_SPLIT = 4
@@ -30,7 +30,7 @@ FORMULAS = (
     ("m", "", "rows of the product"),
     ("n", "", "its columns"),
     ("k", "", "its inner dimension"),
-    ("rows", "ceil(m / bm)", "tiles down"),
+    ("rows", "parts * ceil(m / parts / bm)", "tiles down"),
     ("cols", "ceil(n / bn)", "tiles across"),
     ("blocks", "rows * cols * batch * split", "the grid"),
     ("steps", "ceil(ceil(k / bk) / split)", "of a block's main loop"),
@@ -68,6 +68,8 @@ class Product(NamedTuple):
     flops_per_mac: int = FLOPS_PER_MAC
     filled: tuple[Number, Number] = (1, 1)
     """The shares of A and B that are data, where the sizes include padding."""
+    parts: Number = 1
+    """Equal parts of m, such as images, that no tile straddles."""
     swizzled: bool = True
     """Co-running blocks cover a near-square patch of C; otherwise they run down its columns."""
 
@@ -78,6 +80,8 @@ class Choices(NamedTuple):
     menus: tuple[str, ...]
     fills: tuple[float, ...] = WHOLE_K
     transposed: bool = False
+    split: Number | None = None
+    """Set where the kernel splits k by a rule of its own, and adds the parts atomically."""
 
 
 class _Grid(NamedTuple):
@@ -88,15 +92,22 @@ class _Grid(NamedTuple):
     steps: Array
 
 
-def _grid(product: Product, tiles: Menu, gpu: Gpu, splits: bool) -> _Grid:
-    rows, cols = ceil_div(product.m, tiles.tile.m), ceil_div(product.n, tiles.tile.n)
+def _grid(product: Product, tiles: Menu, gpu: Gpu, choices: Choices) -> _Grid:
+    rows = product.parts * ceil_div(product.m / product.parts, tiles.tile.m)
+    cols = ceil_div(product.n, tiles.tile.n)
     blocks = rows * cols * product.batch
     steps = ceil_div(product.k, tiles.tile.k)
-    if not splits:
+    if choices.split is not None:
+        split = choices.split
+    elif choices.fills == WHOLE_K:
         return _Grid(rows, cols, 1.0, blocks, steps)
-    wanted = np.floor(np.minimum(tiles.fill * gpu.sms / blocks, steps / MIN_STEPS_PER_SPLIT))
-    split = np.maximum(wanted, 1)
-    return _Grid(rows, cols, split, blocks * split, ceil_div(steps, split))
+    else:
+        split = np.maximum(np.floor(np.minimum(tiles.fill * gpu.sms / blocks, steps / MIN_STEPS_PER_SPLIT)), 1)
+        if STREAM_K in choices.fills:  # the steps of all tiles are dealt out evenly over whole waves
+            most_blocks = blocks * np.maximum(steps // MIN_STEPS_PER_SPLIT, 1)
+            dealt = np.minimum(round_up(blocks, gpu.sms), most_blocks) / blocks
+            split = np.where(tiles.fill == STREAM_K, dealt, split)
+    return _Grid(rows, cols, split, np.round(blocks * split), ceil_div(steps, split))
 
 
 def _l2_share(operand: Operand, k_bytes: Number, tiles: Menu, l1_bytes: Number) -> Array:
@@ -135,7 +146,7 @@ def tiled_product(name: str, product: Product, choices: Choices, labels: Labels,
         choices.fills, choices.transposed, target.tile,
     )  # fmt: skip
     tile = tiles.tile
-    grid = _grid(product, tiles, gpu, choices.fills != WHOLE_K)
+    grid = _grid(product, tiles, gpu, choices)
     a, b = product.a(tile.m, tile.k), product.b(tile.n, tile.k)
     padded_k = grid.steps * tile.k
     outputs = tile.m * tile.n
@@ -144,7 +155,9 @@ def tiled_product(name: str, product: Product, choices: Choices, labels: Labels,
     a_loaded = (size * product.batch * product.m * product.k * product.filled[0]) * grid.cols
     b_loaded = (size * product.batch * product.n * product.k * product.filled[1]) * ceil_div(grid.rows, tile.cluster)
     output_bytes = product.batch * product.output_bytes
-    partial_bytes = (ACCUMULATOR_BYTES * product.batch * product.m * product.n) * (grid.split > 1) * grid.split
+    partial_bytes = (ACCUMULATOR_BYTES * product.batch * product.m * product.n) * np.minimum(
+        grid.split, 2 * (grid.split - 1)
+    )
     stored_bytes = output_bytes + partial_bytes
     l1_bytes = a_loaded * a.inflation + b_loaded * b.inflation + stored_bytes
 
@@ -162,7 +175,8 @@ def tiled_product(name: str, product: Product, choices: Choices, labels: Labels,
     a_passes, b_passes = _dram_passes(product, tiles, grid, a.total_bytes, b.total_bytes, gpu)
     a_bytes, b_bytes = product.batch * a.total_bytes, product.batch * b.total_bytes
     a_miss, miss = target.residency.misses(a_bytes, a_bytes + b_bytes + output_bytes, gpu.l2_bytes / gpu.l2_copies)
-    spilled_bytes = 2 * partial_bytes * (1 - fitting_share(partial_bytes, gpu.l2_bytes))
+    held_bytes = partial_bytes if choices.split is None else output_bytes
+    spilled_bytes = 2 * partial_bytes * (1 - fitting_share(held_bytes, gpu.l2_bytes))
     dram_bytes = (
         a_bytes * (a_passes - 1 + a_miss) + b_bytes * (b_passes - 1 + miss) + output_bytes * miss + spilled_bytes
     )
@@ -188,6 +202,6 @@ def tiled_product(name: str, product: Product, choices: Choices, labels: Labels,
         "a_l2": a_l2, "b_l2": b_l2, "partials": partial_bytes, "spilled": spilled_bytes,
         "a_size": a_bytes, "b_size": b_bytes, "c_size": output_bytes, "a_passes": a_passes,
         "b_passes": b_passes, "a_miss": a_miss, "miss": miss, "cluster": tile.cluster,
-        "a_filled": product.filled[0], "b_filled": product.filled[1], "per_mac": product.flops_per_mac,
+        "parts": product.parts, "a_filled": product.filled[0], "b_filled": product.filled[1], "per_mac": product.flops_per_mac,
     }  # fmt: skip
     return Kernel(name, labels, pipe, work, terms, FORMULAS)

@@ -15,6 +15,7 @@ from perfmodel.gpuspecs.occupancy import resident_blocks
 
 T = TypeVar("T")
 
+STREAM_K = -1.0
 ADDRESS_REGISTERS = 24
 FRAGMENT_BUFFERS = 2
 TENSOR_FRAGMENT_REGISTERS = 64
@@ -53,7 +54,7 @@ class Menu(NamedTuple):
     """Read from shared memory by a block for each k."""
     resident: Number
     fill: Number
-    """k is split until each SM has this many blocks; 0 leaves it whole."""
+    """k is split until each SM has this many blocks; 0 leaves it whole, and STREAM_K fills the last wave."""
 
 
 def _both_ways(*tiles: Tile) -> tuple[Tile, ...]:
@@ -93,10 +94,14 @@ _TENSOR_THIN = (Tile(16, 64, 128, 16, 16), Tile(16, 16, 256, 16, 16, slices=4))
 _TENSOR_LARGE = {
     7.0: _both_ways(Tile(256, 128, 64, 64, 64), Tile(128, 128, 64, 64, 64), Tile(128, 64, 64, 64, 32)),
     8.0: _both_ways(
-        Tile(256, 128, 64, 64, 64, stages=3), Tile(128, 128, 64, 64, 64, stages=4), Tile(128, 64, 128, 64, 32, stages=3)
+        Tile(256, 128, 64, 64, 64, stages=3),
+        Tile(256, 64, 64, 64, 64, stages=4),
+        Tile(128, 128, 64, 64, 64, stages=4),
+        Tile(128, 64, 128, 64, 32, stages=3),
     ),
     9.0: (
         Tile(128, 256, 128, 64, 256, stages=4, team=4, cluster=2),
+        Tile(256, 128, 128, 128, 128, stages=4, team=4, cluster=2),
         Tile(128, 192, 128, 64, 192, stages=4, team=4, cluster=2),
         Tile(128, 128, 128, 64, 128, stages=5, team=4, cluster=2),
         *_both_ways(Tile(64, 128, 128, 64, 128, stages=4, team=4)),

@@ -23,6 +23,7 @@ from perfmodel.model.rows import round_up
 FILTER_FILLS = (0.0, 1.0, 2.0, 4.0, 8.0)  # the filter gradient has few tiles and a long k
 INDEX_BYTES_PER_PIXEL = 6
 IM2COL_CHANNELS = 256  # a thread copies up to this many channels of its pixel, one after another
+PIXELS_PER_SQUARED_SPLIT = 16  # the counted FLOPs of scudnn's filter gradient show sqrt(N P Q) / 4 parts
 OFFSET_BYTES = 4
 INDEX_HEADER_BYTES = 8
 VECTOR_BYTES = 16  # tensor-core kernels load channels in vectors of this size
@@ -59,17 +60,18 @@ def _scattering_product(conv: Conv, target: Target) -> Product:
     gradient = matrix(m, conv.k, size, conv.layout == "nhwc", target.gpu)
     filters = matrix(n, conv.k, size, False, target.gpu)
     written_bytes = size * input_pixels(conv) * conv.c
-    return Product(m, n, conv.k, gradient, filters, size, written_bytes, conv.groups, swizzled=False)
+    return Product(m, n, conv.k, gradient, filters, size, written_bytes, conv.groups, parts=conv.n, swizzled=False)
 
 
 def plain_implicit(conv: Conv, target: Target, shape: str) -> Lowered:
     """Computes every address as it goes, in fp32 on CUDA cores, with no workspace."""
     scatters = conv.pass_ == "backward_data"
     product = (_scattering_product if scatters else _gathering_product)(conv, target)
-    choices = Choices(
-        ("plain" if conv.pass_ == "forward" else "plain_backward",),
-        FILTER_FILLS if conv.pass_ == "backward_filter" else WHOLE_K,
-    )
+    choices = {
+        "forward": Choices(("plain",)),
+        "backward_data": Choices(("plain_backward",), transposed=True),
+        "backward_filter": Choices(("plain_backward",), split=conv.n),
+    }[conv.pass_]
     labels = conv_labels("implicit_gemm", conv, target, "nhwc" if conv.layout == "nhwc" else shape)
     pipe = target.float_pipe(conv.dtype)
     kernels = [tiled_product("implicit_gemm", product, choices, labels, pipe, target)]
@@ -109,6 +111,8 @@ def precomputed_implicit(conv: Conv, target: Target, shape: str, pipe: Pipe) -> 
     if pipe.name == "tensor":
         fills = split_fills("conv", conv.dtype, target)
     choices = Choices(("precomputed",), FILTER_FILLS if conv.pass_ == "backward_filter" else fills)
+    if conv.pass_ == "backward_filter" and pipe.name == "cuda":
+        choices = Choices(("precomputed",), split=np.ceil(np.sqrt(output_pixels(conv) / PIXELS_PER_SQUARED_SPLIT)))
     labels = conv_labels("precomputed_gemm", conv, target, shape)
     product = _gathering_product(conv, target)
     if pipe.name == "tensor" and not target.offers("conv", conv.dtype, "few_channels"):
