@@ -8,8 +8,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from perfmodel import validate
     from perfmodel.api.networks import analyze, explain, gpus, networks
-    from perfmodel.api.tables import calibrate, predict, score
+    from perfmodel.api.tables import calibrate, predict
     from perfmodel.gpuspecs.catalogue import find_gpu
     from perfmodel.gpuspecs.errors import InputError
     from perfmodel.gpuspecs.gpu import Gpu
@@ -20,13 +21,13 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Gpu", "InputError", "Network", "Result", "analyze", "calibrate", "explain",
-    "find_gpu", "find_network", "gpus", "networks", "predict", "score",
+    "find_gpu", "find_network", "gpus", "networks", "predict", "validate",
 ]  # fmt: skip
 
 # Imported on first use, so that `--help` needs no numpy and `analyze` no pandas.
 _MODULES = {
     **dict.fromkeys(("analyze", "explain", "gpus", "networks"), "api.networks"),
-    **dict.fromkeys(("calibrate", "predict", "score"), "api.tables"),
+    **dict.fromkeys(("calibrate", "predict"), "api.tables"),
     "find_gpu": "gpuspecs.catalogue",
     "InputError": "gpuspecs.errors",
     "Gpu": "gpuspecs.gpu",
@@ -37,6 +38,8 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> object:
+    if name == "validate":
+        return import_module("perfmodel.validate")
     if name not in _MODULES:
         raise AttributeError(f"module 'perfmodel' has no attribute {name!r}")
     return getattr(import_module(f"perfmodel.{_MODULES[name]}"), name)

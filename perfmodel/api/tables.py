@@ -51,7 +51,7 @@ def predict(
     return predict_table(read_table(shapes), _options(**options), calibration_in_force(calibration, correction))
 
 
-def score(
+def validate(
     tables: Tables = (), *, calibration: CalibrationLike = None, correction: bool = True, **options: Any
 ) -> pd.DataFrame:
     """What `validate` prints: errors against measured `tables`, or with none the built-in checks."""

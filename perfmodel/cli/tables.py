@@ -47,9 +47,10 @@ def validate(tables: tuple[str, ...], output_format: str, output: Path | None, *
 
     TABLES are CSV files or folders. With none, the built-in checks run; a failure exits with 1.
     """
+    from perfmodel.api.tables import validate as score
     from perfmodel.reports.frames import render_frame
 
-    report = perfmodel.score(tables, **settings)
+    report = score(tables, **settings)
     if not tables:
         emit(render_frame(report, "checks", output_format), output)
         raise SystemExit(0 if report.passed.all() else FAILED)

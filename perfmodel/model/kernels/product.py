@@ -202,6 +202,7 @@ def tiled_product(name: str, product: Product, choices: Choices, labels: Labels,
         "a_l2": a_l2, "b_l2": b_l2, "partials": partial_bytes, "spilled": spilled_bytes,
         "a_size": a_bytes, "b_size": b_bytes, "c_size": output_bytes, "a_passes": a_passes,
         "b_passes": b_passes, "a_miss": a_miss, "miss": miss, "cluster": tile.cluster,
-        "parts": product.parts, "a_filled": product.filled[0], "b_filled": product.filled[1], "per_mac": product.flops_per_mac,
+        "parts": product.parts, "a_filled": product.filled[0], "b_filled": product.filled[1],
+        "per_mac": product.flops_per_mac,
     }  # fmt: skip
     return Kernel(name, labels, pipe, work, terms, FORMULAS)

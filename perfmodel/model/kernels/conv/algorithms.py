@@ -99,7 +99,7 @@ def _fused_winograd(conv: Conv, target: Target) -> Mask:
 
 
 def _whole_fft(side: int, conv: Conv, _: Target) -> Mask:
-    return _transformable(conv) & unstrided(conv) & (fft.side_for(conv) == side)
+    return _transformable(conv) & unstrided(conv) & np.equal(fft.side_for(conv), side)
 
 
 def _tiled_fft(conv: Conv, _: Target) -> Mask:
