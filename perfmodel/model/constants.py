@@ -119,10 +119,11 @@ LEVELS: dict[str, dict[tuple[str, ...], float]] = {
         ("family", "pipe", "library", "dtype", "variant", "shape", "capability"): 0.25,
         ("family", "pipe", "board"): 0.1,
     },
+    # Every library has the right kernel for a large product, so only awkward shapes have a pick.
     "heuristic": {
-        ("family", "pipe", "library", "shape"): 0.5,
-        ("family", "pipe", "library", "dtype", "shape", "generation"): 0.5,
-        ("family", "pipe", "library", "dtype", "variant", "shape", "capability"): 0.5,
+        ("family", "pipe", "library", "awkward"): 0.5,
+        ("family", "pipe", "library", "dtype", "awkward", "generation"): 0.5,
+        ("family", "pipe", "library", "dtype", "variant", "awkward", "capability"): 0.5,
     },
     "timer": {
         ("timing",): 2.0,

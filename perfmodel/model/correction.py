@@ -5,7 +5,6 @@ stay physical. It applies only to the stacks, dtypes, passes and compute capabil
 """
 
 from functools import cached_property
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,11 +12,12 @@ from numpy.typing import NDArray
 
 from perfmodel.gpuspecs.gpu import Array, Number
 from perfmodel.model.problems import Attention, Conv, Gemm, Pointwise, Problem, detail_of, labels_of
-from perfmodel.model.rows import round_up
+from perfmodel.model.rows import Indices, chunks, round_up
 
 MIN_FACTOR, MAX_FACTOR = 0.6, 3.0
 MAX_LEAVES = 32  # one bit each
 LEAF_UNIT = 1e-4  # leaves are stored as whole multiples of this logarithm
+BLOCK_ROWS = 128  # their masks stay in the CPU's cache
 LEAF = np.dtype("<i2")
 # The threshold indexes those of all features, end to end; `left` and `right` are each side's first leaf.
 SPLIT = np.dtype([("tree", "<u2"), ("threshold", "<u2"), ("left", "u1"), ("right", "u1")])
@@ -104,8 +104,8 @@ class Trees(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
             raise ValueError("the trees' splits, thresholds and leaves do not match")
 
     @cached_property
-    def _leaf_values(self) -> NDArray[np.float32]:
-        return np.frombuffer(self.leaves, LEAF).reshape(-1, MAX_LEAVES) * np.float32(LEAF_UNIT)
+    def _leaf_values(self) -> NDArray[np.int16]:
+        return np.frombuffer(self.leaves, LEAF).reshape(-1, MAX_LEAVES)
 
     @cached_property
     def _tables(self) -> dict[str, tuple[Array, Masks]]:
@@ -121,18 +121,28 @@ class Trees(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
             for name, own, part in zip(self.features, self.thresholds, parts, strict=True)
         }
 
-    def reachable(self, features: dict[str, Any], count: int) -> Masks:
+    def reachable(self, features: dict[str, Number], count: int) -> Masks:
         """Rows x trees: the leaves that these features leave possible. Masks of other features combine by &."""
-        shared = np.full(len(self._leaf_values), _ALL_LEAVES)
-        masks = np.full((count, len(self._leaf_values)), _ALL_LEAVES)
+        shared, by_row = np.full(len(self._leaf_values), _ALL_LEAVES), []
         for name in features.keys() & self._tables.keys():
             thresholds, table = self._tables[name]
-            own = table[np.searchsorted(thresholds, features[name])]
-            np.bitwise_and(own, shared if own.ndim == 1 else masks, out=shared if own.ndim == 1 else masks)
-        return masks & shared
+            above = np.searchsorted(thresholds, features[name])
+            if above.min() == above.max():
+                shared &= table[above.max()]
+            else:
+                by_row.append((table, above))
+        masks = np.tile(shared, (count, 1))
+        for block in chunks(count, BLOCK_ROWS):
+            for table, above in by_row:
+                masks[block] &= table.take(above[block], axis=0)
+        return masks
 
-    def log_factor(self, masks: Masks) -> Array:
-        leaf = np.bitwise_count(~masks & (masks - np.uint32(1)))
-        values = self._leaf_values.take(leaf + np.arange(0, self._leaf_values.size, MAX_LEAVES, dtype=np.intp))
-        logs: Array = np.clip(values.sum(axis=1, dtype=float), np.log(MIN_FACTOR), np.log(MAX_FACTOR))
-        return logs
+    def factors(self, masks: Masks, rows: Indices, further: Masks) -> Array:
+        """For some rows of `masks`, under one `further` mask."""
+        first_leaves = np.arange(0, self._leaf_values.size, MAX_LEAVES)
+        logs = np.empty(len(rows))
+        for block in chunks(len(rows), BLOCK_ROWS):
+            left = masks.take(rows[block], axis=0) & further
+            leaf = np.bitwise_count(~left & (left - np.uint32(1)))
+            logs[block] = self._leaf_values.take(leaf + first_leaves).sum(axis=1, dtype=np.int32)
+        return np.clip(np.exp(logs * LEAF_UNIT), MIN_FACTOR, MAX_FACTOR)

@@ -11,7 +11,7 @@ from perfmodel.model.calibration import Calibration, Context
 from perfmodel.model.constants import GENERATIONS
 from perfmodel.model.correction import MAX_FACTOR, MIN_FACTOR, label_features, scope, shape_features
 from perfmodel.model.engine import RESOURCES, KernelTimes, Rates, Timer, host_seconds, time_call, time_kernel
-from perfmodel.model.kernels.kernel import Kernel, Plan, Traffic
+from perfmodel.model.kernels.kernel import WIDE, Kernel, Plan, Traffic
 from perfmodel.model.kernels.lower import lower
 from perfmodel.model.kernels.target import Target
 from perfmodel.model.problems import Gemm, Pointwise, Problem, same_kernels
@@ -32,6 +32,9 @@ class Calls(NamedTuple):
 
     def stack_label(self) -> str:
         return self.target.stack.label("conv" if self.problem.kind == "rnn" else self.problem.kind, self.problem.dtype)
+
+    def correction_key(self) -> str:
+        return f"{self.problem.kind} {self.stack_label()}"
 
     def timer(self) -> Timer:
         return Timer(float(self.timing != "loop"), float("hides_host" not in self.target.stack.traits))
@@ -58,9 +61,9 @@ class Calls(NamedTuple):
 
 
 def kernel_context(kernel: Kernel, call_context: Context) -> Context:
-    return (
-        call_context | kernel.labels._asdict() | {"pipe": kernel.pipe.name, "dtype": same_kernels(kernel.labels.dtype)}
-    )
+    labels = kernel.labels
+    own = labels._asdict() | {"pipe": kernel.pipe.name, "dtype": same_kernels(labels.dtype)}
+    return call_context | own | ({} if labels.shape == WIDE else {"awkward": labels.shape})
 
 
 class TimedPlan(NamedTuple):
@@ -125,28 +128,38 @@ def time_plan(plan: Plan, calls: Calls, calibration: Calibration) -> TimedPlan:
     return TimedPlan(plan, candidate_s, time_s, floor_s, np.ones(len(plan.rows)))
 
 
+def _fastest(timed_plans: list[TimedPlan], count: int) -> tuple[Array, Indices]:
+    """Each row's least time, and the first plan that has it; -1 if there is none."""
+    time_s, winner = np.full(count, np.inf), np.full(count, -1)
+    for index, timed in enumerate(timed_plans):
+        faster = timed.time_s < time_s[timed.plan.rows]
+        time_s[timed.plan.rows[faster]] = timed.time_s[faster]
+        winner[timed.plan.rows[faster]] = index
+    return time_s, winner
+
+
 def _corrected(timed_plans: list[TimedPlan], calls: Calls, calibration: Calibration, every: bool) -> list[TimedPlan]:
     """Corrects each algorithm before the choice; unless `every`, only where it could still win."""
-    problem, stack, capability = calls.problem, calls.stack_label(), calls.target.gpu.compute_capability
-    trees = calibration.corrections.get(f"{problem.kind} {stack}")
+    problem, capability = calls.problem, calls.target.gpu.compute_capability
+    trees = calibration.corrections.get(calls.correction_key())
     if trees is None or scope(problem, capability) not in trees.scopes:
         return timed_plans
     labels = label_features(problem, capability)
     masks = trees.reachable(shape_features(problem) | labels, calls.size)
-    best_s = np.full(calls.size, np.inf)
-    for timed in timed_plans:
-        best_s[timed.plan.rows] = np.minimum(best_s[timed.plan.rows], timed.time_s)
-    corrected = []
-    for timed in timed_plans:
-        rows = timed.plan.rows
-        near = np.flatnonzero(
-            (every | (timed.time_s <= MAX_FACTOR / MIN_FACTOR * best_s[rows])) & np.isfinite(timed.time_s)
-        )
-        factor = np.full(len(rows), MAX_FACTOR)
-        own = trees.reachable({f"algorithm={timed.plan.algorithm}": 1}, 1)
-        factor[near] = np.exp(trees.log_factor(masks[rows[near]] & own))
-        factor = np.maximum(factor, timed.floor_s / timed.time_s)
-        corrected.append(timed._replace(time_s=timed.time_s * factor, correction=factor))
+    best_s = _fastest(timed_plans, calls.size)[0]
+    corrected = [timed._replace(time_s=MAX_FACTOR * timed.time_s) for timed in timed_plans]
+    # First the plans that lead uncorrected, then those that the smallest factor would let pass them.
+    leads = [timed.time_s == best_s[timed.plan.rows] for timed in timed_plans]
+    for leaders in (True, False):
+        for timed, new, leading in zip(timed_plans, corrected, leads, strict=True):
+            could_win = every | (MIN_FACTOR * timed.time_s <= best_s[timed.plan.rows])
+            near = np.flatnonzero((leading if leaders else could_win & ~leading) & np.isfinite(timed.time_s))
+            if len(near):
+                own = trees.reachable({f"algorithm={timed.plan.algorithm}": 1}, 1)
+                factors = trees.factors(masks, timed.plan.rows[near], own)
+                new.correction[near] = np.maximum(factors, timed.floor_s[near] / timed.time_s[near])
+                new.time_s[near] = timed.time_s[near] * new.correction[near]
+        best_s = _fastest(corrected, calls.size)[0]
     return corrected
 
 
@@ -170,11 +183,7 @@ def estimate(
     count = calls.size
     plans = lower(calls.problem, calls.target, count) if plans is None else plans
     timed_plans = _corrected([time_plan(plan, calls, calibration) for plan in plans], calls, calibration, with_terms)
-    time_s, winner = np.full(count, np.inf), np.full(count, -1)
-    for index, timed in enumerate(timed_plans):
-        faster = timed.time_s < time_s[timed.plan.rows]
-        time_s[timed.plan.rows[faster]] = timed.time_s[faster]
-        winner[timed.plan.rows[faster]] = index
+    time_s, winner = _fastest(timed_plans, count)
 
     resource_s, traffic_bytes = np.zeros((len(RESOURCES), count)), np.zeros((len(Traffic._fields), count))
     workspace_bytes, launch_count, device_s = np.zeros((3, count))

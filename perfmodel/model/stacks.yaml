@@ -67,5 +67,6 @@ stacks:
     libraries: {gemm: cublas-12, gemm.fp8: sgl-kernel}
     traits: [quantises_fp8, writes_kv_cache, hides_host]
     operand_sets: {gemm: 6}
+  torch7-cunn: {libraries: {gemm: cublas-6.5}}
   tensorflow: {}
   tensorflow-1: {libraries: {gemm: cublas-9.0, conv: cudnn-7.0}, traits: [nchw_only]}

@@ -31,7 +31,6 @@ STAGES = 4
 ROWS_PER_TREE, MAX_TREES = 25, 400
 BINS = 127
 MIN_ROWS = 500  # of a kind and stack; fewer have too few shapes to learn from
-UNCORRECTED_KINDS = ("rnn",)  # the trees gain nothing on unseen shapes
 SETTINGS = {"learning_rate": 0.1, "max_leaf_nodes": MAX_LEAVES, "min_samples_leaf": 10, "max_features": 0.5}
 
 Split = tuple[str, float, int, int]  # feature, threshold, the first leaf on its left and on its right
@@ -117,8 +116,8 @@ def fit_corrections(samples: Samples, weights: Array, calibration: Calibration) 
     """One set of trees for each kind of problem and stack with enough rows."""
     groups: dict[str, list[LoweredBatch]] = defaultdict(list)
     for batch in samples.batches:
-        if weights[batch.rows].any() and batch.calls.problem.kind not in UNCORRECTED_KINDS:
-            groups[f"{batch.calls.problem.kind} {batch.calls.stack_label()}"].append(batch)
+        if weights[batch.rows].any():
+            groups[batch.calls.correction_key()].append(batch)
     for key, batches in groups.items():
         if sum(np.count_nonzero(weights[batch.rows]) for batch in batches) >= MIN_ROWS:
             calibration = _fit_trees(key, batches, samples, weights, calibration)

@@ -23,6 +23,7 @@ from perfmodel.validate.scores import summarise
 FOLDS = {"shapes": 6, "gpus": 7}
 RANGE_TAIL, MIN_RANGE_TAIL = 0.1, 0.06
 MIN_RANGE_ROWS = 100
+MIN_CORRECTION_GAIN = 0.02
 MAX_WORKERS = 6  # each holds all the lowered rows
 Progress = Callable[[int, int], None]
 """Told how many parts of how many are done."""
@@ -60,12 +61,14 @@ def _fit_without(
     calibration = fit_corrections(samples, weights, constants)
     if not split:
         return calibration.to_json(), pd.DataFrame()
-    labels = np.empty((len(samples.rows), 3), object)
+    labels = np.empty((len(samples.rows), 4), object)
     for batch in samples.batches:
         nearest = tier(batch.calls, calibration.measured)
-        labels[batch.rows] = nearest, *range_keys(batch.calls, nearest)
+        labels[batch.rows] = nearest, *range_keys(batch.calls, nearest), batch.calls.correction_key()
+    family = samples.rows.table + " " + samples.rows.architecture
     predicted = samples.rows.assign(
         split=split, fold=fold, tier=labels[:, 0], range_key=labels[:, 1], kind_key=labels[:, 2],
+        correction_key=labels[:, 3], has_sibling=family.isin(family[~held]),
         predicted_s=samples.predict(calibration), uncorrected_s=samples.predict(constants),
         roofline_s=roofline_seconds(samples, ~held),
     )  # fmt: skip
@@ -100,6 +103,14 @@ def residual_ranges(held_out: pd.DataFrame) -> dict[str, tuple[float, float]]:
     return ranges
 
 
+def _winning_corrections(held_out: pd.DataFrame) -> set[str]:
+    """Those that lower the error on unseen shapes."""
+    rows = held_out[held_out.split == "shapes"]
+    errors = (rows[["predicted_s", "uncorrected_s"]].div(rows.time_s, axis=0) - 1).abs()
+    means = errors.groupby(rows.correction_key).mean()
+    return set(means.index[means.predicted_s < means.uncorrected_s * (1 - MIN_CORRECTION_GAIN)])
+
+
 def refit(tables: Mapping[str, pd.DataFrame], options: TableOptions, progress: Progress) -> Refit:
     """`tables` hold kernels. Every fit starts from the constants' starting values, so no fold sees another."""
     from joblib import Parallel, cpu_count, delayed, parallel_config
@@ -115,9 +126,13 @@ def refit(tables: Mapping[str, pd.DataFrame], options: TableOptions, progress: P
             progress(len(results), len(jobs))
     held_out = pd.concat([rows for _, rows in results], ignore_index=True)
     calibration = msgspec.json.decode(results[0][0], type=Calibration)
-    return Refit(
-        msgspec.structs.replace(calibration, ranges=residual_ranges(held_out) if len(held_out) else {}), held_out
-    )
+    if held_out.empty:
+        return Refit(calibration.uncorrected(), held_out)
+    winning = _winning_corrections(held_out)
+    held_out["predicted_s"] = held_out.predicted_s.where(held_out.correction_key.isin(winning), held_out.uncorrected_s)
+    corrections = {key: trees for key, trees in calibration.corrections.items() if key in winning}
+    ranges = residual_ranges(held_out)
+    return Refit(msgspec.structs.replace(calibration, corrections=corrections, ranges=ranges), held_out)
 
 
 def _with_ranges(held_out: pd.DataFrame) -> pd.DataFrame:
@@ -132,11 +147,11 @@ def _with_ranges(held_out: pd.DataFrame) -> pd.DataFrame:
 
 
 def score_held_out(held_out: pd.DataFrame) -> pd.DataFrame:
-    """For each table: new shapes, new GPUs whose architecture was measured, and GPUs of another."""
+    """For each table: new shapes, new GPUs with another of their architecture in that table, and the rest."""
     if held_out.empty:
         return pd.DataFrame()
     rows = _with_ranges(held_out).rename(columns={"time_s": "measured", "predicted_s": "predicted"})
-    rows["new"] = np.select([rows.split == "shapes", rows.tier == TIERS[-1]], ["shapes", "architecture"], "gpu")
+    rows["new"] = np.select([rows.split == "shapes", ~rows.has_sibling], ["shapes", "architecture"], "gpu")
     records = []
     for (table, new), own in rows.groupby(["table", "new"]):
         others = {

@@ -24,6 +24,8 @@ Levels = dict[str, dict[tuple[str, ...], float]]
 ROUNDS, STEPS_PER_ROUND = 12, 2
 LOGARITHMIC_STEPS = 12
 FIRST_DAMPING, DAMPING_DECAY = 30, 0.7
+# A wrong first guess at the autotuner's choice would confirm itself, so these rounds take the recorded one.
+RECORDED_ROUNDS = 6
 NOISE = 0.03  # log errors beyond this count linearly
 FULL_WEIGHT_ROWS, MAX_WEIGHT = 10_000, 3.0
 TAIL = 1.0  # in spreads: where the prior turns linear
@@ -230,8 +232,10 @@ def fit_factors(
     unknowns = _unknowns(samples, levels, base)
     log_s = np.log(samples.rows.time_s.to_numpy())
     factors = np.zeros(len(unknowns.keys))
+    as_recorded = samples.as_recorded()
     for round_ in range(ROUNDS):
-        winners = _Winners(samples, weights, _with_factors(base, unknowns, factors), unknowns)
+        own = as_recorded if round_ < RECORDED_ROUNDS else samples
+        winners = _Winners(own, weights, _with_factors(base, unknowns, factors), unknowns)
         for step in range(STEPS_PER_ROUND):
             factors = _step(winners, unknowns, factors, log_s, weights, round_ * STEPS_PER_ROUND + step)
         advance()

@@ -35,8 +35,23 @@ class LoweredBatch(NamedTuple):
 
 class Samples(NamedTuple):
     rows: pd.DataFrame
-    """table, line (from 0), kind, gpu, architecture, shape (a hash) and time_s."""
+    """table, line (from 0), kind, gpu, architecture, shape (a hash), algorithm (if recorded) and time_s."""
     batches: list[LoweredBatch]
+
+    def as_recorded(self) -> "Samples":
+        """With only the algorithm that ran, for the rows that name one which the model has."""
+        batches, recorded = [], self.rows.algorithm.to_numpy()
+        for batch in self.batches:
+            ran = [recorded[batch.rows[plan.rows]] == plan.algorithm for plan in batch.plans]
+            known = np.zeros(batch.calls.size, bool)
+            for plan, own in zip(batch.plans, ran, strict=True):
+                known[plan.rows[own]] = True
+            plans = [  # a workspace of NaN is within no limit
+                plan._replace(workspace_bytes=np.where(own | ~known[plan.rows], plan.workspace_bytes, np.nan))
+                for plan, own in zip(batch.plans, ran, strict=True)
+            ]
+            batches.append(batch._replace(plans=plans))
+        return self._replace(batches=batches)
 
     def predict(self, calibration: Calibration) -> Array:
         time_s = np.empty(len(self.rows))
@@ -55,6 +70,7 @@ def collect_samples(tables: Mapping[str, pd.DataFrame], options: TableOptions) -
     parts, batches, count = [], [], 0
     for name, frame in tables.items():
         time_us = numbers(frame, "time_us")
+        algorithms = frame["algo"].astype(str).str.lower().to_numpy() if "algo" in frame else np.full(len(frame), "")
         lines = np.flatnonzero(np.isfinite(time_us) & (time_us > 0))
         for rows, calls in split_table(frame.iloc[lines], options).batches:
             plans = list(lower(calls.problem, calls.target, calls.size))
@@ -71,8 +87,9 @@ def collect_samples(tables: Mapping[str, pd.DataFrame], options: TableOptions) -
                 "line": lines[rows],
                 "kind": calls.problem.kind,
                 "gpu": calls.target.gpu.id,
-                "architecture": calls.target.gpu.architecture,
+                "architecture": f"{calls.target.gpu.architecture}-{calls.target.gpu.major_capability}",
                 "shape": _shape_hashes(calls),
+                "algorithm": algorithms[lines[rows]],
                 "time_s": time_us[lines[rows]] * 1e-6,
             }
             parts.append(pd.DataFrame(part))

@@ -21,8 +21,9 @@ def fitted(scale):
     return model, msgspec.json.decode(stored, type=Trees), rng.integers(-9, (1100, 90, 3), (3000, 3)) / 2
 
 
-def log_factor(trees, features):
-    return trees.log_factor(trees.reachable(dict(zip(NAMES, features.T, strict=True)), len(features)))
+def log_factor(trees, features, names=NAMES, **further):
+    masks = trees.reachable(dict(zip(names, features.T, strict=False)), len(features))
+    return np.log(trees.factors(masks, np.arange(len(features)), trees.reachable(further, 1)))
 
 
 def test_packed_trees_predict_as_the_model_does():
@@ -33,8 +34,7 @@ def test_packed_trees_predict_as_the_model_does():
 def test_masks_of_separate_features_combine():
     model, trees, features = fitted(0.2)
     features[:, 2] = 1
-    masks = trees.reachable({"m": features[:, 0], "n": features[:, 1]}, len(features))
-    combined = trees.log_factor(masks & trees.reachable({"flag": 1}, 1))
+    combined = log_factor(trees, features, ("m", "n"), flag=1)
     np.testing.assert_allclose(combined, model.predict(features), atol=ROUNDING)
 
 

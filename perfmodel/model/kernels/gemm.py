@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perfmodel.gpuspecs.gpu import Number
-from perfmodel.model.kernels.kernel import Algorithm, Kernel, Labels, Lowered
+from perfmodel.model.kernels.kernel import WIDE, Algorithm, Kernel, Labels, Lowered
 from perfmodel.model.kernels.operands import matrix
 from perfmodel.model.kernels.pointwise import elementwise
 from perfmodel.model.kernels.product import WHOLE_K, Choices, Product, tiled_product
@@ -68,7 +68,7 @@ def split_fills(role: str, dtype: str, target: Target) -> tuple[float, ...]:
     return SPLIT_FILLS if target.offers(role, dtype, feature) else WHOLE_K
 
 
-def library_gemm(name: str, gemm: Gemm, target: Target, shape: str = "wide", choices: Choices | None = None) -> Kernel:
+def library_gemm(name: str, gemm: Gemm, target: Target, shape: str = WIDE, choices: Choices | None = None) -> Kernel:
     """One call of the stack's GEMM library."""
     variant = "nt"[gemm.trans_a] + "nt"[gemm.trans_b]
     labels = Labels("gemm", variant, target.stack.library("gemm", gemm.dtype).name, gemm.dtype, shape)
@@ -102,7 +102,7 @@ def _applies(shape: ShapeClass, side: str, gemm: Gemm, _: Target) -> Mask:
 
 def _lower(shape: ShapeClass, side: str, gemm: Gemm, target: Target) -> Lowered:
     choices = Choices(shape.menus, split_fills("gemm", gemm.dtype, target), transposed=side == "n")
-    label = f"{side}<={shape.up_to}" if side else "wide"
+    label = f"{side}<={shape.up_to}" if side else WIDE
     return _with_helpers(library_gemm("gemm", gemm, target, label, choices), gemm, target)
 
 

@@ -8,6 +8,7 @@ from perfmodel.model.kernels.target import Pipe, Target
 from perfmodel.model.rows import Indices, Mask
 
 P = TypeVar("P")
+WIDE = "wide"  # the shape label of a product with no short side
 Formula = tuple[str, str, str]
 """A symbol, its formula (empty if it is given) and its meaning. A test evaluates each against the code."""
 

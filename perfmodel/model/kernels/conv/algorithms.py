@@ -34,7 +34,8 @@ PRECOMPUTED_SINCE = 5.0  # compute capability; before it the name runs the plain
 TRANSFORM_DTYPES = ("fp32", "tf32")
 SMALL_WINOGRAD_DTYPES = (*TRANSFORM_DTYPES, "fp16")  # only 3x3 transforms are accurate enough for fp16
 TILED = ("implicit_gemm", "implicit_precomp_gemm", "gemm", "direct")  # those whose tile can be forced
-GROUP_STREAMS = 8  # cuDNN keeps a workspace for each stream that it spreads groups over
+# cuDNN keeps an index table for each stream that it spreads groups over, and two of any larger workspace.
+GROUP_STREAMS, GROUP_BUFFERS = 8, 2
 
 
 class _Method(NamedTuple):
@@ -183,7 +184,8 @@ def _lower(method: _Method, shape: str, conv: Conv, target: Target) -> Lowered:
         kernels, workspace_bytes = method.lower(inner, where, "dense" if at_once else shape)
         if not at_once:
             kernels = [kernel.repeated(conv.groups, conv.groups) for kernel in kernels]
-            workspace_bytes *= np.minimum(conv.groups, GROUP_STREAMS if "precomp" in method.name else 2)
+            buffers = GROUP_STREAMS if method.name == "implicit_precomp_gemm" else GROUP_BUFFERS
+            workspace_bytes = workspace_bytes * np.minimum(conv.groups, buffers)
     else:
         kernels, workspace_bytes = method.lower(inner, where, shape)
     if converts:
@@ -210,7 +212,7 @@ def _is_matrix_product(conv: Conv, target: Target) -> Mask:
 
 def _as_matrix_product(conv: Conv, target: Target) -> Lowered:
     gemm = Gemm(dtype=conv.dtype, m=output_pixels(conv), n=conv.k, k=conv.c * taps(conv))
-    return Lowered([library_gemm("gemm", gemm, target), *_bias(conv, target)])
+    return Lowered([library_gemm("gemm", gemm, target, "unrolled"), *_bias(conv, target)])
 
 
 ALGORITHMS = [

@@ -143,7 +143,7 @@ def explicit(conv: Conv, target: Target, shape: str) -> Lowered:
             "backward_data": (pixels, patch, conv.k),
             "backward_filter": (patch, conv.k, pixels),
         }[conv.pass_]
-        gemm = library_gemm("gemm", Gemm(dtype=conv.dtype, m=m, n=n, k=k), later)
+        gemm = library_gemm("gemm", Gemm(dtype=conv.dtype, m=m, n=n, k=k), later, "unrolled")
     else:
         a, b = matrix(pixels, patch, size, False, target.gpu), matrix(conv.k, patch, size, True, target.gpu)
         product = Product(pixels, conv.k, patch, a, b, size, size * pixels * conv.k, swizzled=False)
