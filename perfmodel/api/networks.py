@@ -8,6 +8,7 @@ from perfmodel.api.options import (
     WhatIf,
     algorithm_name,
     calibration_in_force,
+    calibration_name,
     one_gpu,
     stack_name,
     workspace_bytes,
@@ -55,6 +56,7 @@ def analyze(
         calibration_in_force(calibration, correction),
         algorithm_name(algorithm),
         workspace_bytes(workspace),
+        calibration_name(calibration),
     )
     return Result(analyse(find_network(net), settings, setup))
 

@@ -34,6 +34,8 @@ def workspace_bytes(workspace: str | float | None) -> float | None:
 
 def one_gpu(gpu: Gpu, fields: WhatIf) -> Gpu:
     """`gpu` under a what-if that is a single point."""
+    if not isinstance(fields or {}, Mapping):
+        raise InputError(f'set takes fields and values, such as {{"sms": "2x"}}, not {fields!r}')
     if row_count(gpu) > 1 or any(np.ndim(value) for value in (fields or {}).values()):
         raise InputError("give one value for each GPU field, not a list")
     return what_if(gpu, fields) if fields else gpu
@@ -51,3 +53,9 @@ def stack_name(stack: str | None) -> str:
 def calibration_in_force(calibration: CalibrationLike, correction: bool) -> Calibration:
     found = find_calibration(calibration)
     return found if correction else found.uncorrected()
+
+
+def calibration_name(calibration: CalibrationLike) -> str:
+    if isinstance(calibration, Calibration):
+        return "given"
+    return "shipped" if calibration is None else str(calibration)

@@ -25,12 +25,12 @@ def predict(shapes: str, output_format: str, output: Path | None, **settings: An
     A row that cannot be predicted stays, with its reason in `error`, and the exit status is 1.
     """
     from perfmodel.reports.frames import render_frame
-    from perfmodel.validate.predict import misspelt_columns, with_numbers
+    from perfmodel.validate.predict import misspelt_columns, unknown_stacks, with_numbers
 
     predicted = perfmodel.predict(shapes, **settings)
     shown = with_numbers(predicted) if output_format == "json" else predicted
     emit(render_frame(shown, "rows", output_format), output)
-    note(misspelt_columns(predicted))
+    note([*misspelt_columns(predicted), *unknown_stacks(predicted)])
     if len(errors := predicted.error[predicted.error != ""]):
         first = f"{shapes}, line {errors.index[0]}: {errors.iloc[0]}"
         note([f"{len(errors)} of {len(predicted)} rows have no prediction; {first}"])

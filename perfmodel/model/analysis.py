@@ -12,12 +12,12 @@ from perfmodel.model.calibration import Calibration
 from perfmodel.model.engine import RESOURCES
 from perfmodel.model.estimate import BOTTLENECKS, Calls, Estimates, estimate
 from perfmodel.model.kernels.kernel import Traffic
-from perfmodel.model.kernels.lower import can_force
+from perfmodel.model.kernels.lower import as_run, can_force
 from perfmodel.model.kernels.target import Residency, Target
 from perfmodel.model.memory.peak import fits, peak_memory_bytes
 from perfmodel.model.network.graph import Network
 from perfmodel.model.network.step import Step, derive_step
-from perfmodel.model.problems import Conv, Problem, labels_of
+from perfmodel.model.problems import Conv, Problem, labels_of, varieties
 from perfmodel.model.ranges import NETWORK, UNKNOWN_RANGE, range_factors, tier
 from perfmodel.model.rows import Indices
 from perfmodel.model.settings import Settings
@@ -38,6 +38,7 @@ class Setup(NamedTuple):
     algorithm: str = ""
     """Forced on the convolutions that it applies to."""
     workspace_bytes: float | None = None
+    calibration_name: str = "shipped"
 
 
 class Total(NamedTuple):
@@ -110,12 +111,13 @@ def _time_calls(step: Step, setup: Setup, workspace_bytes: float) -> tuple[list[
     base = Target(setup.gpu, setup.stack)
     limited = base._replace(workspace_bytes=workspace_bytes)
     forcing = limited._replace(algorithm=setup.algorithm)
-    forced: dict[Problem, bool] = {}
+    keys: dict[Problem, tuple[Any, ...]] = {}
     tasks = []
     for position, (task, problem, residency) in enumerate(_calls_in_order(step)):
-        if problem not in forced:
-            forced[problem] = bool(setup.algorithm) and isinstance(problem, Conv) and can_force(problem, forcing)
-        groups[residency, forced[problem], problem.kind, *labels_of(problem).values()][problem].append(position)
+        if problem not in keys:
+            forced = bool(setup.algorithm) and isinstance(problem, Conv) and can_force(as_run(problem, base), forcing)
+            keys[problem] = forced, problem.kind, int(varieties(problem)), *labels_of(problem).values()
+        groups[residency, *keys[problem]][problem].append(position)
         tasks.append(task)
     timed = []
     for (residency, is_forced, kind, *_), uses in groups.items():
@@ -125,7 +127,7 @@ def _time_calls(step: Step, setup: Setup, workspace_bytes: float) -> tuple[list[
         sizes = np.array([[getattr(problem, name) for problem in problems] for name in names], float)
         stacked = type(problems[0])(**labels, **dict(zip(names, sizes, strict=True)))
         target = forcing if is_forced else limited if kind == "conv" else base
-        calls = Calls(stacked, target._replace(residency=Residency(residency)), len(problems))
+        calls = Calls(as_run(stacked, base), target._replace(residency=Residency(residency)), len(problems))
         estimates = estimate(calls, setup.calibration)
         if not np.isfinite(estimates.time_s).all():
             failed = uses[problems[estimates.time_s.argmax()]][0]
@@ -197,10 +199,14 @@ def _total(step: Step, columns: dict[str, list[Any]], setup: Setup) -> Total:
 
 def _notes(timed: list[TimedCalls], setup: Setup, time_us: float) -> list[str]:
     gpu, notes = setup.gpu, []
-    products = [own.calls for own in timed if own.calls.problem.kind != "pointwise"]
-    for dtype in sorted({calls.problem.dtype for calls in products} - {"fp32", "fp64"}):
-        if dtype not in gpu.tensor_flops_per_clock:
-            notes.append(f"{gpu.id} has no {dtype} tensor cores, so the products run on CUDA cores")
+    products = [own for own in timed if own.calls.problem.kind != "pointwise"]
+    for dtype, ran in sorted({(own.problems[0].dtype, own.calls.problem.dtype) for own in products}):
+        if dtype not in ("fp32", "fp64", *gpu.tensor_flops_per_clock):
+            instead = "on CUDA cores" if ran == dtype else f"in {ran}"
+            notes.append(f"{gpu.id} has no {dtype} tensor cores, so the products run {instead}")
+    adapted = setup.calibration.adapted_gpus()
+    if adapted and gpu.id not in adapted:
+        notes.append(f"the calibration was adapted to {', '.join(adapted)}, which changes nothing for {gpu.id}")
     unforced = [own for own in timed if own.calls.problem.kind == "conv" and not own.calls.target.algorithm]
     if setup.algorithm and unforced:
         count = sum(len(own.positions) for own in unforced)

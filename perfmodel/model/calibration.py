@@ -36,6 +36,12 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=
     corrections: dict[str, Trees] = {}
     """By kind of problem and stack."""
 
+    def adapted_gpus(self) -> list[str]:
+        """Those that a user's own measurements have moved."""
+        return sorted(
+            key.removeprefix("gpu=") for key in self.log_factors if key.startswith("gpu=") and key.count("=") == 1
+        )
+
     def uncorrected(self) -> "Calibration":
         return msgspec.structs.replace(self, corrections={})
 

@@ -120,7 +120,7 @@ def _calls_of(analysis: Analysis, task: int) -> Iterator[dict[str, Any]]:
     for position in np.flatnonzero(analysis.call_tasks == task):
         for timed in analysis.timed:
             for row in timed.rows[timed.positions == position]:
-                alone = timed.calls._replace(problem=take(timed.calls.problem, np.array([row])), size=1)
+                alone = timed.calls.select(np.array([row]))
                 yield _call(alone, vars(timed.problems[row]), analysis.setup.calibration)
 
 

@@ -17,7 +17,11 @@ TIME_FORMULAS = (
     ("load", "blocks * together / sms", "blocks per SM"),
     ("busiest", "waves(load, wave_share)", "blocks on the busiest SM"),
     ("rounds", "waves(load / resident, wave_share)", "sets of resident blocks"),
-    ("slots", "flops + staging_flops * staged + finishing_flops * finished", "a block's issue slots, in FLOP"),
+    (
+        "slots",
+        "flops + issue_share * (staging_flops * staged + finishing_flops * finished)",
+        "a block's issue slots, in FLOP",
+    ),
     ("block_s", "slots / (flops_per_clock * pipe_clock_hz * boost * efficiency)", "a block on a full SM"),
     (
         "power_share",
@@ -65,6 +69,8 @@ class Rates(NamedTuple):
     pipe_clock_hz: Number
     exceeds_boost: Number
     flops_per_clock: Number
+    issue_share: Number
+    """Below 1 on a pipe slower than fp32's, since loads and stores issue at the fp32 rate all the same."""
     cuda_flops_per_watt: Number
     """The peak that the power limit has to feed, per watt; 0 on the other pipe."""
     tensor_flops_per_watt: Number
@@ -80,10 +86,11 @@ class Rates(NamedTuple):
 
     @classmethod
     def of(cls, gpu: Gpu, pipe: Pipe, starts_cool: bool) -> "Rates":
-        """A pipe at its peak draws about the same power whatever the dtype."""
+        """A pipe at its peak draws about the same power whatever the dtype, unless it is a slow one."""
         tensor = pipe.name == "tensor"
         full_rate = gpu.tensor_flops_per_clock["fp16"] if tensor else gpu.cuda_flops_per_clock["fp32"]
-        flops_per_watt = gpu.sms * full_rate * pipe.clock_hz / gpu.power_limit_w
+        issue_share = np.minimum(pipe.flops_per_clock / gpu.cuda_flops_per_clock["fp32"], 1)
+        flops_per_watt = issue_share * gpu.sms * full_rate * pipe.clock_hz / gpu.power_limit_w
         return cls(
             sms=gpu.sms,
             schedulers=gpu.warp_schedulers,
@@ -91,6 +98,7 @@ class Rates(NamedTuple):
             pipe_clock_hz=pipe.clock_hz,
             exceeds_boost=float(gpu.exceeds_boost and not gpu.clock_is_pinned),
             flops_per_clock=pipe.flops_per_clock,
+            issue_share=issue_share,
             cuda_flops_per_watt=flops_per_watt * (not tensor),
             tensor_flops_per_watt=flops_per_watt * tensor,
             power_limit_w=gpu.power_limit_w,
@@ -153,7 +161,7 @@ def time_kernel(work: Work, rates: Rates, c: KernelConstants) -> KernelTimes:
     busiest = _waves(blocks_per_sm, c.wave_share)
     rounds = _waves(blocks_per_sm / work.resident, c.wave_share)
 
-    slots = work.flops + c.staging_flops * work.staged + c.finishing_flops * work.finished
+    slots = work.flops + rates.issue_share * (c.staging_flops * work.staged + c.finishing_flops * work.finished)
     peak_flops_per_s = rates.flops_per_clock * rates.pipe_clock_hz * boost
     peak_block_s = slots / peak_flops_per_s
     block_s = peak_block_s / c.efficiency
@@ -192,6 +200,11 @@ def time_kernel(work: Work, rates: Rates, c: KernelConstants) -> KernelTimes:
 def host_seconds(launches: Number, c: CallConstants) -> Number:
     """What the host needs to issue one library call."""
     return c.host_call_s + launches * c.host_launch_s
+
+
+def time_in_stream(device_s: Array, launches: Number, c: CallConstants) -> Array:
+    """A call among others, with no timer. The host's lead is spent once it has many launches to issue."""
+    return np.maximum(device_s, (launches - 1) * c.host_launch_s)
 
 
 class Timer(NamedTuple):

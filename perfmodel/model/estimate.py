@@ -10,7 +10,16 @@ from perfmodel.gpuspecs.gpu import Array
 from perfmodel.model.calibration import Calibration, Context
 from perfmodel.model.constants import GENERATIONS
 from perfmodel.model.correction import MAX_FACTOR, MIN_FACTOR, label_features, scope, shape_features
-from perfmodel.model.engine import RESOURCES, KernelTimes, Rates, Timer, host_seconds, time_call, time_kernel
+from perfmodel.model.engine import (
+    RESOURCES,
+    KernelTimes,
+    Rates,
+    Timer,
+    host_seconds,
+    time_call,
+    time_in_stream,
+    time_kernel,
+)
 from perfmodel.model.kernels.kernel import WIDE, Kernel, Plan, Traffic
 from perfmodel.model.kernels.lower import lower
 from perfmodel.model.kernels.target import Target
@@ -19,6 +28,8 @@ from perfmodel.model.rows import Indices, choose, take
 
 TIMINGS = ("kernel", "loop", "host")
 BOTTLENECKS = (*RESOURCES, "host")
+# The host is the bottleneck once a call takes this many times its device time. A timer always adds some.
+HOST_BOUND, TIMED_HOST_BOUND = 1.001, 2.0
 
 
 class Calls(NamedTuple):
@@ -29,6 +40,9 @@ class Calls(NamedTuple):
     size: int
     timing: str = ""
     """One of TIMINGS, or empty for the device's own time among other calls, with no timer."""
+
+    def select(self, rows: Indices) -> "Calls":
+        return take(self, rows)._replace(size=len(rows))
 
     def stack_label(self) -> str:
         return self.target.stack.label("conv" if self.problem.kind == "rnn" else self.problem.kind, self.problem.dtype)
@@ -122,8 +136,7 @@ def time_plan(plan: Plan, calls: Calls, calibration: Calibration) -> TimedPlan:
     if calls.timing:
         device_s = time_call(device_s, launches, gpu.clock_hz, calls.timer(), constants_of_call)
     else:
-        # The host is never further ahead than the first launch of a call that it cannot keep up with.
-        device_s = np.maximum(device_s, (launches - 1) * constants_of_call.host_launch_s)
+        device_s = time_in_stream(device_s, launches, constants_of_call)
     time_s = np.where(plan.workspace_bytes <= plan.target.workspace_bytes, device_s, np.inf)
     return TimedPlan(plan, candidate_s, time_s, floor_s, np.ones(len(plan.rows)))
 
@@ -207,8 +220,7 @@ def estimate(
             device_s[rows] += times.total
             launches.append(launch)
     host_s = np.asarray(host_seconds(launch_count, calibration.call_constants(calls.context())))
-    # Under a timer some of the excess is always the timer's; it is the bottleneck once it is the larger part.
-    waits_for_host = time_s / correction > device_s * (2 if calls.timing else 1 + 1e-9)
+    waits_for_host = time_s / correction > device_s * (TIMED_HOST_BOUND if calls.timing else HOST_BOUND)
     bottleneck = np.where(waits_for_host, BOTTLENECKS.index("host"), resource_s.argmax(axis=0))
     return Estimates(
         time_s, correction, host_s, resource_s * correction, traffic_bytes, workspace_bytes,

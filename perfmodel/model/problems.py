@@ -6,9 +6,13 @@ Text and flag fields hold for the whole record. Numeric fields are one value or 
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from perfmodel.gpuspecs.gpu import Number
 
 FLOPS_PER_MAC = 2
+VARIETIES = ("plain", "3-D", "grouped", "dilated", "cross")
 ELEMENT_BYTES = {"fp64": 8, "fp32": 4, "tf32": 4, "fp16": 2, "bf16": 2, "fp8": 1, "int8": 1}
 
 
@@ -56,6 +60,7 @@ class Conv:
     stride_d: Number = 1
     stride_h: Number = 1
     stride_w: Number = 1
+    dilation_d: Number = 1
     dilation_h: Number = 1
     dilation_w: Number = 1
 
@@ -68,6 +73,7 @@ class Rnn:
     dtype: str
     pass_: str  # forward, backward_data or backward_filter
     cell: str  # vanilla, gru or lstm
+    continues: bool = False  # a further layer or direction within one library call
     input_size: Number
     hidden: Number
     batch: Number
@@ -120,6 +126,16 @@ def labels_of(problem: Problem) -> dict[str, Any]:
     return {name: value for name, value in vars(problem).items() if isinstance(value, str | bool)}
 
 
+def varieties(p: Problem) -> NDArray[np.intp]:
+    """Each row's index into VARIETIES. Libraries run other code for each, so measuring one tells little of another."""
+    if isinstance(p, Conv):
+        return np.select([p.d * p.t > 1, p.groups > 1, p.dilation_h * p.dilation_w > 1], [1, 2, 3], 0)
+    if isinstance(p, Attention):
+        return np.where((p.q_len > 1) & (p.q_len != p.kv_len), 4, 0)
+    return np.zeros((), np.intp)
+
+
 def detail_of(problem: Problem) -> str:
-    """The operator or the pass."""
-    return problem.op if isinstance(problem, Pointwise) else getattr(problem, "pass_", "forward")
+    """The operator or the pass, and the variety, of rows that share theirs."""
+    detail = problem.op if isinstance(problem, Pointwise) else getattr(problem, "pass_", "forward")
+    return f"{detail} {VARIETIES[varieties(problem).max()]}"

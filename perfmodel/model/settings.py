@@ -14,7 +14,7 @@ OPTIMIZERS = tuple(OPTIMIZER_STATES)
 MAX_SIZE = 2**31 - 1
 
 _CHOICES = {"dtype": DTYPES, "mode": MODES, "optimizer": OPTIMIZERS, "layout": LAYOUTS}
-_SYNONYMS = {
+SYNONYMS = {
     "float64": "fp64",
     "float32": "fp32",
     "float16": "fp16",
@@ -29,7 +29,7 @@ _SYNONYMS = {
 def _choice(field: str, value: object) -> str:
     spelling = str(value).strip().lower().replace("_", "-")
     for choice in _CHOICES[field]:
-        if choice.replace("_", "-") == _SYNONYMS.get(spelling, spelling):
+        if choice.replace("_", "-") == SYNONYMS.get(spelling, spelling):
             return choice
     raise InputError(unknown_name(field, str(value), _CHOICES[field]))
 

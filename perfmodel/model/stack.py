@@ -92,7 +92,7 @@ def find_stack(name: str, compute_capability: str) -> Stack:
         library = known["libraries"].get(_split_version(part)[0])
         if library:
             chosen[library["role"]] = part
-        names |= chosen
+        names = {role: own for role, own in names.items() if role.partition(".")[0] not in chosen} | chosen
         named_by |= dict.fromkeys(chosen if library else names, part)
         entry |= part_entry
     return Stack(

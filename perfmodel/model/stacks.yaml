@@ -5,7 +5,14 @@
 libraries:
   cublas:
     role: gemm
-    features: {swizzle: 0, split_k: 10.0, int8_tensor_cores: 11.0, int8_split_k: 11.0, stream_k: 12.0, bias_epilogue: 10.1}
+    features:
+      swizzle: 0
+      tensor_cores: 9.0
+      split_k: 10.0
+      bias_epilogue: 10.1
+      int8_tensor_cores: 11.0
+      int8_split_k: 11.0
+      stream_k: 12.0
   cudnn:
     role: conv
     features:
@@ -17,10 +24,12 @@ libraries:
       winograd: 5.0
       winograd_nonfused: 5.1
       depthwise: 7.0
+      tensor_cores: 7.0
       int8_tensor_cores: 7.2
       split_k: 7.6
       padded_channels: 8.0
       few_channels: 8.0
+      dilated_precomputed: 8.0
       grouped_launch: 8.0
       narrow_winograd: 8.0
   torch7-cunn: {role: conv, features: {gemm: 0, gemm_per_image: 0}}
@@ -28,12 +37,12 @@ libraries:
   fbfft: {role: conv, features: {fft: 0}}
   cutlass:
     role: conv
-    features: {implicit_precomp_gemm: 0, split_k: 0, padded_channels: 0, int8_tensor_cores: 0}
-  sgl-kernel: {role: gemm, features: {bias_epilogue: 0, int8_tensor_cores: 0}}
-  flash-attention: {role: attention, features: {fused: 0, packed_heads: 0}}
-  flashinfer: {role: attention, features: {fused: 0, packed_heads: 0}}
-  trtllm-attention: {role: attention, features: {fused: 0}}
-  cudnn-attention: {role: attention, features: {fused: 0}}
+    features: {implicit_precomp_gemm: 0, split_k: 0, padded_channels: 0, tensor_cores: 0, int8_tensor_cores: 0}
+  sgl-kernel: {role: gemm, features: {bias_epilogue: 0, tensor_cores: 0, int8_tensor_cores: 0}}
+  flash-attention: {role: attention, features: {fused: 0, tensor_cores: 0, packed_heads: 0}}
+  flashinfer: {role: attention, features: {fused: 0, tensor_cores: 0, packed_heads: 0}}
+  trtllm-attention: {role: attention, features: {fused: 0, tensor_cores: 0}}
+  cudnn-attention: {role: attention, features: {fused: 0, tensor_cores: 0}}
   unfused-attention: {role: attention, features: {}}
   aten: {role: pointwise, features: {}}
   cudnn-ops: {role: pointwise, features: {}}
@@ -42,6 +51,7 @@ libraries:
 defaults:
   2.0: {gemm: cublas-6.5, conv: cudnn-4.0, attention: unfused-attention, pointwise: aten}
   3.0: {gemm: cublas-10.1, conv: cudnn-7.6}
+  7.5: {gemm.int8: cublas-12}
   8.0: {gemm: cublas-12, conv: cudnn-8.9, attention: flash-attention-2}
   8.9: {attention: flashinfer}
   9.0: {attention: flash-attention-3}

@@ -14,11 +14,13 @@ from perfmodel.gpuspecs.gpu import Array, Gpu
 from perfmodel.gpuspecs.whatif import what_if
 from perfmodel.model.estimate import TIMINGS, Calls
 from perfmodel.model.kernels.conv.algorithms import NAMES as CONV_ALGORITHMS
+from perfmodel.model.kernels.lower import as_run
 from perfmodel.model.kernels.rnn import GATES
 from perfmodel.model.kernels.target import RESIDENCIES, Residency, Target
 from perfmodel.model.pointwise_ops import OPS
 from perfmodel.model.problems import ELEMENT_BYTES, Attention, Conv, Gemm, Pointwise, Problem, Rnn
 from perfmodel.model.rows import Indices
+from perfmodel.model.settings import SYNONYMS
 from perfmodel.model.stack import find_stack
 
 MAX_SIZE = 2.0**40
@@ -173,7 +175,7 @@ def table_calls(
     stack = find_stack(labels["stack"] or options.stack, gpu.compute_capability)
     timing = one_of("timing", labels["timing"], TIMINGS, "")
     math = one_of("math", labels["math"], ("cuda", "tensor"), "")
-    dtype = one_of("dtype", labels["dtype"], ELEMENT_BYTES, "fp32")
+    dtype = one_of("dtype", SYNONYMS.get(labels["dtype"].lower(), labels["dtype"]), ELEMENT_BYTES, "fp32")
     usual = {"": "cold", "kernel": stack.kernel_residency}.get(timing, "warm")
     residency = one_of("residency", labels["residency"], RESIDENCIES, usual)
     target = Target(
@@ -187,7 +189,7 @@ def table_calls(
         tile=parse_tile(labels["tile"]),
     )
     problem = _problem(kind, "tf32" if (dtype, math) == ("fp32", "tensor") else dtype, labels, sizes)
-    return Calls(problem, target, len(next(iter(sizes.values()))), timing)
+    return Calls(as_run(problem, target), target, len(next(iter(sizes.values()))), timing)
 
 
 class Batch(NamedTuple):

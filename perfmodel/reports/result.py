@@ -21,6 +21,8 @@ def settings_of(analysis: Analysis) -> dict[str, Any]:
         "stack": setup.stack.describe(),
         **vars(analysis.step.settings),
         "algorithm": setup.algorithm or None,
+        "calibration": setup.calibration_name,
+        "correction": bool(setup.calibration.corrections),
         "workspace_limit_bytes": setup.workspace_bytes,
     }
 

@@ -25,6 +25,8 @@ def heading(analysis: Analysis) -> str:
     parts += [f"{name} {size}" for name in ("resolution", "seq_len") if (size := getattr(settings, name))]
     parts += [settings.layout, f"stack {setup.stack.describe()}", f"workspace {capacity(setup.workspace_bytes or 0)}"]
     parts += [f"algorithm {setup.algorithm}"] * bool(setup.algorithm)
+    parts += [f"calibration {setup.calibration_name}"] * (setup.calibration_name != "shipped")
+    parts += ["no correction"] * (not setup.calibration.corrections)
     lines = [f"{analysis.network.name} on {setup.gpu.name} ({setup.gpu.id})", ", ".join(parts)]
     lines += [f"what-if: {'; '.join(setup.gpu.changes)}"] * bool(setup.gpu.changes)
     return "\n".join(wrapped(line) for line in lines)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from perfmodel.gpuspecs.errors import InputError
 from perfmodel.gpuspecs.gpu import Array
+from perfmodel.model.problems import varieties
 from perfmodel.model.rows import Indices, chunks
 from perfmodel.model.table import KINDS, SHARED_LABELS, Batch, TableOptions, check_sizes, table_calls, table_kind
 
@@ -69,6 +70,14 @@ def _groups(columns: list[Indices], rows: Indices) -> Iterator[Indices]:
     return (group for group in np.split(rows[order], np.flatnonzero(np.diff(key[order])) + 1) if len(group))
 
 
+def _by_variety(batch: Batch) -> list[Batch]:
+    codes = varieties(batch.calls.problem)
+    if codes.min() == codes.max():
+        return [batch]
+    parts = (np.flatnonzero(codes == code) for code in np.unique(codes))
+    return [Batch(batch.rows[part], batch.calls.select(part)) for part in parts]
+
+
 def split_table(frame: pd.DataFrame, options: TableOptions) -> Batches:
     """`frame` has lower-case column names."""
     kind = table_kind(frame.columns)
@@ -92,7 +101,7 @@ def split_table(frame: pd.DataFrame, options: TableOptions) -> Batches:
             for rows in (group[chunk] for chunk in chunks(len(group), CHUNK_ROWS)):
                 own_sizes = {name: values[rows] for name, values in sizes.items()}
                 clock = clock_mhz[rows] if pinned[rows[0]] else None
-                batches.append(Batch(rows, table_calls(kind, shared, own_sizes, clock, options)))
+                batches += _by_variety(Batch(rows, table_calls(kind, shared, own_sizes, clock, options)))
         except InputError as error:
             errors[group] = str(error)
     return Batches(kind, batches, errors)

@@ -19,6 +19,9 @@ from perfmodel.validate.fit import ROUNDS, fit_factors, row_weights
 from perfmodel.validate.predict import predict_table
 from perfmodel.validate.samples import SHAPE_FIELDS, collect_samples
 
+MAX_RATIO = 30  # no real library is that far off
+POOR_FIT_PERCENT = 15
+
 
 class Fitted(NamedTuple):
     calibration: Calibration
@@ -52,6 +55,9 @@ def adapt(tables: Mapping[str, pd.DataFrame], options: TableOptions, base: Calib
     """Adds factors that only the tables' GPUs take, so every other prediction stays as it was."""
     kernel_tables, notes = _kernel_tables(tables)
     samples, done = collect_samples(kernel_tables, options), count(1)
+    ratio = float(np.median(samples.rows.time_s / samples.predict(base)))
+    if not 1 / MAX_RATIO < ratio < MAX_RATIO:
+        raise InputError(f"the times are {ratio:.3g} times the predictions: is time_us in microseconds?")
     fitted = fit_factors(samples, row_weights(samples), OWN_GPU_LEVELS, base, lambda: progress(next(done), ROUNDS))
     own_boards = {evidence(batch.calls)[0] for batch in samples.batches}
     errors = samples.rows.assign(
@@ -63,6 +69,8 @@ def adapt(tables: Mapping[str, pd.DataFrame], options: TableOptions, base: Calib
         {"rows": "sum", "error_before_percent": "mean", "error_after_percent": "mean"}
     )
     notes += [*_left_out(kernel_tables, samples.rows), "the errors are on the fitted rows; expect more on new shapes"]
+    if (report.error_after_percent > POOR_FIT_PERCENT).any():
+        notes.append("the fit is poor: the times may be noisy, or faster than the GPU file's peaks allow")
     return Fitted(msgspec.structs.replace(fitted, measured=base.measured | own_boards), report, notes)
 
 

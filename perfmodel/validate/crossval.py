@@ -68,7 +68,7 @@ def _fit_without(
     family = samples.rows.table + " " + samples.rows.architecture
     predicted = samples.rows.assign(
         split=split, fold=fold, tier=labels[:, 0], range_key=labels[:, 1], kind_key=labels[:, 2],
-        correction_key=labels[:, 3], has_sibling=family.isin(family[~held]),
+        row=samples.rows.index, correction_key=labels[:, 3], has_sibling=family.isin(family[~held]),
         predicted_s=samples.predict(calibration), uncorrected_s=samples.predict(constants),
         roofline_s=roofline_seconds(samples, ~held),
     )  # fmt: skip
@@ -136,10 +136,10 @@ def refit(tables: Mapping[str, pd.DataFrame], options: TableOptions, progress: P
 
 
 def _with_ranges(held_out: pd.DataFrame) -> pd.DataFrame:
-    """Each fold's ranges come from the residuals of the other folds."""
+    """Each fold's ranges come from the residuals of the other rows."""
     parts = []
     for _, own in held_out.groupby(["split", "fold"]):
-        ranges = residual_ranges(held_out.drop(own.index))
+        ranges = residual_ranges(held_out[~held_out.row.isin(own.row)])
         keys = zip(own.range_key, own.kind_key, strict=True)
         low, high = np.transpose([ranges.get(key, ranges.get(kind, (np.nan, np.nan))) for key, kind in keys])
         parts.append(own.assign(low=own.predicted_s * low, high=own.predicted_s * high))

@@ -14,7 +14,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from perfmodel.gpuspecs.gpu import Array
 from perfmodel.model.calibration import Calibration, Context
 from perfmodel.model.constants import CONSTANTS, NAMES, CallConstants, KernelConstants, bounded, level_key
-from perfmodel.model.engine import Rates, Timer, time_call, time_kernel
+from perfmodel.model.engine import Rates, Timer, time_call, time_in_stream, time_kernel
 from perfmodel.model.estimate import estimate, kernel_context
 from perfmodel.model.kernels.kernel import Work
 from perfmodel.model.rows import Indices
@@ -123,8 +123,9 @@ class _Winners:
         return np.bincount(self.row, values, len(self.call_context)).astype(float)
 
     def _log_call(self, device_s: Array, constants: Iterable[Array]) -> Array:
-        called_s = time_call(device_s, self.launches, self.clock_hz, Timer(*self.timer), CallConstants(*constants))
-        return np.log(self.correction * np.where(self.timed, called_s, device_s))
+        own = CallConstants(*constants)
+        called_s = time_call(device_s, self.launches, self.clock_hz, Timer(*self.timer), own)
+        return np.log(self.correction * np.where(self.timed, called_s, time_in_stream(device_s, self.launches, own)))
 
     def _constants(self, sums: Array) -> tuple[list[Array], list[Array]]:
         values = bounded(sums).T.copy()

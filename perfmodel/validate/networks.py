@@ -68,7 +68,9 @@ def predict_networks(frame: pd.DataFrame, options: TableOptions, calibration: Ca
     """Each row is a graph of its own, so rows are analysed one by one."""
     cells = {name: texts(frame, name) for name in LABELS}
     rows = pd.DataFrame(cells | {name: numbers(frame, name) for name in (*SIZES, "gpus")})
-    columns: dict[str, list[Any]] = defaultdict(list, {name: [] for name in (*FIELDS, "bottleneck", "error")})
+    columns: dict[str, list[Any]] = defaultdict(
+        list, {name: [] for name in (*FIELDS, "algorithm", "bottleneck", "error")}
+    )
     for row in rows.to_dict("records"):
         total, error = None, ""
         try:
@@ -77,6 +79,7 @@ def predict_networks(frame: pd.DataFrame, options: TableOptions, calibration: Ca
             error = str(cause)
         for name, field in FIELDS.items():
             columns[name].append(float(getattr(total, field, np.nan)))
+        columns["algorithm"].append("")
         columns["bottleneck"].append(next(iter(total.bottleneck_us), "free") if total else "")
         columns["error"].append(error)
     return dict(columns)

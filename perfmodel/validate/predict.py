@@ -13,11 +13,13 @@ from perfmodel.model.calibration import Calibration
 from perfmodel.model.estimate import BOTTLENECKS, Calls, estimate
 from perfmodel.model.kernels.kernel import Traffic
 from perfmodel.model.ranges import range_factors
+from perfmodel.model.stack import check_stack
 from perfmodel.model.table import KINDS, MEASURED_COLUMNS, SHARED_LABELS, TableOptions, table_kind
 from perfmodel.validate.batches import numbers, split_table
 from perfmodel.validate.csvfile import column_name, with_plain_names
 from perfmodel.validate.networks import predict_networks
 
+MAX_NOTES = 20
 TIMES = ("predicted_us", "low_us", "high_us")
 BYTES = tuple(f"predicted_{name}" for name in (*Traffic._fields, "workspace_bytes"))
 
@@ -71,6 +73,17 @@ def with_numbers(frame: pd.DataFrame) -> pd.DataFrame:
             cells = [text if math.isinf(own) else int(own) if own.is_integer() else own for text, own in pairs]
             frame[given] = pd.Series(cells, frame.index, object)
     return frame
+
+
+def unknown_stacks(frame: pd.DataFrame) -> list[str]:
+    """Notes on names that may label a user's own software, or may be misspelt."""
+    notes = []
+    for name in with_plain_names(frame).get("stack", pd.Series()).dropna().unique()[:MAX_NOTES]:
+        try:
+            check_stack(str(name))
+        except InputError as error:
+            notes.append(f"the default libraries stand in for an {error}")
+    return notes
 
 
 def misspelt_columns(frame: pd.DataFrame) -> list[str]:

@@ -13,11 +13,11 @@ from perfmodel.model.calibration import Calibration
 from perfmodel.model.estimate import Calls, estimate
 from perfmodel.model.kernels.kernel import Plan
 from perfmodel.model.kernels.lower import lower
-from perfmodel.model.rows import Indices, take
+from perfmodel.model.rows import Indices
 from perfmodel.model.table import TableOptions
 from perfmodel.validate.batches import numbers, split_table
 
-# What makes two rows the same shape. Batch size, pass and GPU do not count, so that no fold sees its twin.
+# What makes two rows the same shape. Batch size, pass and GPU do not count, and a GEMM's n and k may swap.
 SHAPE_FIELDS = {
     "conv": ("c", "h", "w", "k", "r", "s", "stride_h", "groups"),
     "gemm": ("n", "k"),
@@ -62,7 +62,8 @@ class Samples(NamedTuple):
 
 def _shape_hashes(calls: Calls) -> list[int]:
     fields = (np.broadcast_to(getattr(calls.problem, name), calls.size) for name in SHAPE_FIELDS[calls.problem.kind])
-    return [zlib.crc32(repr(shape).encode()) for shape in zip(*(field.tolist() for field in fields), strict=True)]
+    shapes = zip(*(field.tolist() for field in fields), strict=True)
+    return [zlib.crc32(repr(sorted(shape) if calls.problem.kind == "gemm" else shape).encode()) for shape in shapes]
 
 
 def collect_samples(tables: Mapping[str, pd.DataFrame], options: TableOptions) -> Samples:
@@ -78,7 +79,7 @@ def collect_samples(tables: Mapping[str, pd.DataFrame], options: TableOptions) -
             if not len(covered):
                 continue
             if len(covered) < calls.size:
-                rows, calls = rows[covered], take(calls, covered)._replace(size=len(covered))
+                rows, calls = rows[covered], calls.select(covered)
                 plans = list(lower(calls.problem, calls.target, calls.size))
             batches.append(LoweredBatch(np.arange(count, count + calls.size), calls, plans))
             count += calls.size

@@ -22,6 +22,9 @@ _CANDIDATES = {
         [(rows, keys, 4, fill) for rows, keys in ((16, 16), (16, 64), (64, 64)) for fill in (0, 1, 2, 8)], dtype=float
     ).T[:, :, None],
 }
+MAX_DECODED_QUERIES = 64  # a few queries on a longer cache need the keys split to fill the GPU
+MIN_STEPS_PER_SPLIT = 2
+ROWS_PER_KEY_READ = 64  # query rows that share one read of the keys from shared memory
 REGISTERS = 168
 PRODUCTS = {"forward": 2, "backward": 5}  # the backward pass recomputes the scores
 TENSORS = {"forward": 2, "backward": 4}  # of the queries' size, and as many of the keys'
@@ -56,7 +59,7 @@ def _fused_kernel(attention: Attention, phase: str, pipe: Pipe, target: Target) 
     packed = attention.heads / attention.kv_heads if packs else 1
     tiles = attention.batch * attention.heads / packed * ceil_div(attention.q_len * packed, bm)
     mean_steps, longest = _key_steps(attention, bm / packed, bn)
-    split = np.maximum(np.floor(np.minimum(fill * gpu.sms / tiles, longest / 2)), 1)
+    split = np.maximum(np.floor(np.minimum(fill * gpu.sms / tiles, longest / MIN_STEPS_PER_SPLIT)), 1)
     blocks, keys = tiles * split, np.ceil(2 * mean_steps / split) / 2 * bn
     block_shared = np.minimum(size * dim * (bm + 2 * bn), gpu.limits.shared_bytes_per_block)
     resident = resident_blocks(gpu.limits, warps * WARP_THREADS, REGISTERS, block_shared)
@@ -85,7 +88,7 @@ def _fused_kernel(attention: Attention, phase: str, pipe: Pipe, target: Target) 
         finished=bm * (keys + dim),
         traffic=Traffic(
             l1_bytes=l2_bytes,
-            shared_bytes=query_bytes + streamed_bytes * (1 + np.maximum(bm / 64, 1)),
+            shared_bytes=query_bytes + streamed_bytes * (1 + np.maximum(bm / ROWS_PER_KEY_READ, 1)),
             l2_bytes=l2_bytes,
             dram_bytes=(query_bytes + key_bytes) * miss + lost_bytes,
         ),
@@ -109,9 +112,8 @@ def _fuses(attention: Attention, target: Target) -> Mask:
 
 
 def _in_phase(phase: str, attention: Attention, target: Target) -> Mask:
-    return _fuses(attention, target) & (
-        (attention.q_len < attention.kv_len) & (attention.q_len == 1) == (phase == "decode")
-    )
+    decodes = (attention.q_len < attention.kv_len) & (attention.q_len <= MAX_DECODED_QUERIES)
+    return _fuses(attention, target) & (decodes == (phase == "decode"))
 
 
 def _fused(phase: str, attention: Attention, target: Target) -> Lowered:

@@ -96,7 +96,7 @@ def in_class(shape: ShapeClass, side: Number) -> Mask:
 
 
 def _applies(shape: ShapeClass, side: str, gemm: Gemm, _: Target) -> Mask:
-    oriented = True if side == "" else gemm.m <= gemm.n if side == "m" else gemm.n < gemm.m
+    oriented = {"m": gemm.m <= gemm.n, "n": gemm.n < gemm.m}.get(side, True)
     return (gemm.batch == 1) & oriented & in_class(shape, np.minimum(gemm.m, gemm.n))
 
 

@@ -1,6 +1,7 @@
 """From a problem to a plan for every algorithm that applies."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,11 @@ ALGORITHMS: Mapping[str, Sequence[Algorithm[Any]]] = {
     "attention": attention.ALGORITHMS,
     "pointwise": pointwise.ALGORITHMS,
 }
+
+
+def as_run(problem: Problem, target: Target) -> Problem:
+    """The problem in the dtype that its products run in."""
+    return problem if problem.kind == "pointwise" else replace(problem, dtype=target.running_dtype(problem.dtype))
 
 
 def can_force(problem: Problem, target: Target) -> bool:

@@ -54,11 +54,11 @@ def _recurrence(rnn: Rnn, shape: ShapeClass, target: Target) -> list[Kernel]:
 
 def _prepare(rnn: Rnn, target: Target) -> Kernel:
     """Every pass starts by laying out the weights, or by clearing their gradient."""
-    weights = GATES[rnn.cell] * rnn.hidden * rnn.hidden
+    weights = GATES[rnn.cell] * rnn.hidden * (rnn.hidden + rnn.input_size)
     size = ELEMENT_BYTES[rnn.dtype] * weights
     copy = Stream(weights, size, size, fresh_bytes=0)
     kernel = streaming_kernel("prepare", copy, _labels("rnn_prepare", rnn, target, "any"), target)
-    return kernel._replace(work=kernel.work._replace(setups=1))
+    return kernel._replace(work=kernel.work._replace(setups=float(not rnn.continues)))
 
 
 def _lower(shape: ShapeClass, projects: bool, rnn: Rnn, target: Target) -> Lowered:

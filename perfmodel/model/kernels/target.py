@@ -26,8 +26,8 @@ class Residency(NamedTuple):
 
     kind: str = "cold"
     """cold: nothing; warm: what the same call left; producer: the output of the kernel before."""
-    operand_sets: float = 1
-    """Warm calls cycle through this many sets of operands."""
+    operand_sets: Number = 1
+    """How many kernels like this one, each with its own operands, run before one of them comes round again."""
     cold_share: Number = 0
     """The share of warm calls that start cold all the same, such as the first step of a sequence."""
 
@@ -40,7 +40,7 @@ class Residency(NamedTuple):
             return miss, miss
         if self.kind == "producer":
             # The kernel's own traffic evicts its input while it reads it.
-            return 1 - fitting_share((fresh_bytes + all_bytes) / 2, l2_bytes), 1.0
+            return 1 - fitting_share(self.operand_sets * (fresh_bytes + all_bytes) / 2, l2_bytes), 1.0
         return 1.0, 1.0
 
 
@@ -79,13 +79,22 @@ class Target(NamedTuple):
         """None unless the user allows tensor cores and both the GPU and the library have them for `dtype`."""
         rates = self.gpu.tensor_flops_per_clock
         key = "fp16_acc16" if dtype == "fp16" and self.fp16_accumulator else dtype
-        served = dtype != "int8" or self.offers(role, dtype, "int8_tensor_cores")
+        served = self.offers(role, dtype, "int8_tensor_cores" if dtype == "int8" else "tensor_cores")
         if self.tensor_cores and served and key in rates:
             return Pipe("tensor", rates[key], self.gpu.tensor_clock_hz)
         return None
 
     def offers(self, role: str, dtype: str, feature: str) -> bool:
         return feature in self.stack.library(role, dtype).features
+
+    def running_dtype(self, dtype: str) -> str:
+        """Without tensor cores for them, tf32 is plain fp32 and fp8 is widened."""
+        missing = not self.tensor_cores or dtype not in self.gpu.tensor_flops_per_clock
+        return {"tf32": "fp32", "fp8": "fp16"}.get(dtype, dtype) if missing else dtype
+
+    def looping(self, launches: Number) -> "Target":
+        """The target of a kernel that is launched for one part of its tensors after another."""
+        return self._replace(residency=self.residency._replace(operand_sets=self.residency.operand_sets * launches))
 
     def after_producer(self) -> "Target":
         """The target of a kernel that reads what an earlier kernel of the same call wrote."""

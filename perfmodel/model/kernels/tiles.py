@@ -16,6 +16,7 @@ from perfmodel.gpuspecs.occupancy import resident_blocks
 T = TypeVar("T")
 
 STREAM_K = -1.0
+WAVEFRONT_BYTES, LANE_BYTES_PER_WAVEFRONT = 128, 8  # of shared memory, with broadcasts
 ADDRESS_REGISTERS = 24
 FRAGMENT_BUFFERS = 2
 TENSOR_FRAGMENT_REGISTERS = 64
@@ -149,10 +150,9 @@ def _columns(candidates: list[tuple[Tile, float]], tensor: bool, element_bytes: 
         fragments = element_bytes * (tile.warp_m + tile.warp_n / tile.cluster)
         registers = outputs + TENSOR_FRAGMENT_REGISTERS + ADDRESS_REGISTERS
     else:
-        # A thread reads the two edges of its square of outputs. With broadcasts, one 128 B wavefront
-        # serves 8 B to each lane.
+        # A thread reads the two edges of its square of outputs.
         edges = 2 * np.sqrt(outputs)
-        fragments = element_bytes * edges * 128 / 8
+        fragments = element_bytes * edges * WAVEFRONT_BYTES / LANE_BYTES_PER_WAVEFRONT
         words = max(1, element_bytes // ACCUMULATOR_BYTES)
         registers = np.ceil(words * (outputs + FRAGMENT_BUFFERS * edges)) + ADDRESS_REGISTERS
     warps = warp_tiles * tile.slices * tile.team

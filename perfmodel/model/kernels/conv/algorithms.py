@@ -19,6 +19,7 @@ from perfmodel.model.kernels.conv.shapes import (
     taps,
     tensor_elements,
     transform,
+    undilated,
     unstrided,
 )
 from perfmodel.model.kernels.gemm import library_gemm
@@ -64,9 +65,10 @@ def _on_tensor_cores(conv: Conv, target: Target) -> Mask:
 
 
 def _has_precomputed(conv: Conv, target: Target) -> Mask:
-    native = conv.layout != "nhwc" or conv.dtype in ("fp32", "int8") or not target.tensor_pipe("conv", conv.dtype)
+    """Whether there is such a kernel for CUDA cores, in NCHW."""
+    dilates = conv.pass_ != "forward" or target.offers("conv", conv.dtype, "dilated_precomputed")
     recent = float(target.gpu.compute_capability) >= PRECOMPUTED_SINCE and conv.dtype != "fp64"
-    return (conv.dilation_h * conv.dilation_w == 1) & (native and recent)
+    return (undilated(conv) | dilates) & recent
 
 
 def _precomputed_on(pipe: str, conv: Conv, target: Target, shape: str) -> Lowered:
@@ -75,14 +77,16 @@ def _precomputed_on(pipe: str, conv: Conv, target: Target, shape: str) -> Lowere
 
 
 def _cuda_precomputed(conv: Conv, target: Target) -> Mask:
-    # A forced name means the tensor-core kernel where there is one.
-    displaced = _on_tensor_cores(conv, target) if target.algorithm else False
+    # A forced name means the tensor-core kernel, or the plain one that stands in for it.
+    displaced = (_on_tensor_cores(conv, target) | _plain_stands_in(conv, target)) if target.algorithm else False
     return _has_precomputed(conv, target) & np.logical_not(displaced)
 
 
 def _plain_stands_in(conv: Conv, target: Target) -> Mask:
-    """Asked for a precomputed kernel that it lacks, cuDNN runs the plain one."""
-    lacks: Mask = np.logical_not(_has_precomputed(conv, target) | _on_tensor_cores(conv, target))
+    """Asked for a precomputed kernel that it lacks in the caller's layout, cuDNN runs the plain one."""
+    meant_for_tensor_cores = conv.layout == "nhwc" and target.tensor_pipe("conv", conv.dtype) is not None
+    on_cuda_cores = _has_precomputed(conv, target) & (not meant_for_tensor_cores)
+    lacks: Mask = np.logical_not(on_cuda_cores | _on_tensor_cores(conv, target))
     return lacks
 
 
@@ -170,7 +174,7 @@ def _bias(conv: Conv, target: Target) -> list[Kernel]:
         return []
     if conv.pass_ == "forward":
         return [elementwise("bias", "add", conv.dtype, output_pixels(conv) * conv.k, target.after_producer())]
-    planes = Pointwise(dtype=conv.dtype, op="sum", rows=conv.n * conv.k, cols=conv.o * conv.p * conv.q, out_cols=1)
+    planes = Pointwise(dtype=conv.dtype, op="bias_backward", rows=conv.k, cols=output_pixels(conv), out_cols=1)
     return [pointwise_kernel(planes, target, "bias_gradient")]
 
 
@@ -181,6 +185,7 @@ def _lower(method: _Method, shape: str, conv: Conv, target: Target) -> Lowered:
     if shape == "grouped":
         at_once = method.groups == "batch" and target.offers("conv", conv.dtype, "grouped_launch")
         inner = replace(inner, c=conv.c / conv.groups, k=conv.k / conv.groups, groups=conv.groups if at_once else 1)
+        where = where if at_once else where.looping(conv.groups)
         kernels, workspace_bytes = method.lower(inner, where, "dense" if at_once else shape)
         if not at_once:
             kernels = [kernel.repeated(conv.groups, conv.groups) for kernel in kernels]

@@ -58,7 +58,9 @@ def _kernels(conv: Conv, spectra: _Spectra, family: str, target: Target, shape: 
     def fft(name: str, planes: Number, elements: Number, launches: Number, inverse: bool = False) -> Kernel:
         sizes = size * elements / launches, COMPLEX_BYTES * bins * planes
         stream = Stream(bins * planes, sizes[inverse], sizes[not inverse], operations)
-        return transform(name, family, stream, conv, later if inverse else target, shape).repeated(launches)
+        return transform(name, family, stream, conv, (later if inverse else target).looping(launches), shape).repeated(
+            launches
+        )
 
     return [
         fft("input_fft", m * k, fresh, spectra.tiles),

@@ -130,7 +130,7 @@ def explicit(conv: Conv, target: Target, shape: str) -> Lowered:
     images, conv = (conv.n, replace(conv, n=1)) if per_image else (1, conv)
     size, pixels, patch = ELEMENT_BYTES[conv.dtype], output_pixels(conv), conv.c * taps(conv)
     input_bytes, matrix_bytes = size * input_pixels(conv) * conv.c, size * pixels * patch
-    later = target.after_producer()
+    later, target = target.after_producer(), target.looping(images)
     if conv.pass_ == "backward_data":
         unroll = transform("col2im", "im2col", Stream(pixels * patch, matrix_bytes, input_bytes), conv, later)
     else:

@@ -39,9 +39,13 @@ def unstrided(conv: Conv) -> Mask:
     return conv.stride_d * conv.stride_h * conv.stride_w == 1
 
 
+def undilated(conv: Conv) -> Mask:
+    return conv.dilation_d * conv.dilation_h * conv.dilation_w == 1
+
+
 def planar_and_dense(conv: Conv) -> Mask:
     """Two-dimensional and not dilated, as the transform algorithms need."""
-    return (conv.d * conv.t * conv.o == 1) & (conv.dilation_h * conv.dilation_w == 1)
+    return (conv.d * conv.t * conv.o == 1) & undilated(conv)
 
 
 def as_forward(conv: Conv) -> Conv:

@@ -84,7 +84,7 @@ class Convolution(Spatial, frozen=True, kw_only=True):
             dtype=site.product_dtype, pass_=pass_, layout=site.layout, bias=bias,
             n=x[0], c=x[1], k=y[1], groups=groups, d=d, h=h, w=w, o=o, p=p, q=q, t=t, r=r, s=s,
             stride_d=stride[0], stride_h=stride[1], stride_w=stride[2],
-            dilation_h=dilation[1], dilation_w=dilation[2],
+            dilation_d=dilation[0], dilation_h=dilation[1], dilation_w=dilation[2],
         )  # fmt: skip
         return Work((problem,), prod(y) * (x[1] // groups) * t * r * s)
 

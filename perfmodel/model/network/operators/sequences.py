@@ -86,13 +86,13 @@ class Recurrent(OnSequences, frozen=True, kw_only=True):
     def run(self, site: Site, pass_: str) -> Work:
         batch, steps, _ = site.input
         units = batch * steps * self.hidden_size
-        calls = []
+        calls: list[Work] = []
         for layer, size in self.sweeps(site.input):
             # The gradient flows back through time even if the input needs none.
             if pass_ == "backward_data" and layer == 0 and not site.needs_gradient[0]:
                 size = 0
             problem = Rnn(
-                dtype=site.product_dtype, pass_=pass_, cell=self.cell,
+                dtype=site.product_dtype, pass_=pass_, cell=self.cell, continues=bool(calls),
                 input_size=size, hidden=self.hidden_size, batch=batch, steps=steps,
             )  # fmt: skip
             gate_flops = 0 if pass_ == "backward_filter" else units * self.gate_flops
