@@ -83,6 +83,23 @@ def test_a_misspelt_column_gets_a_note(on):
     assert "stride_h and stride_w" in result.stderr
 
 
+def test_an_unknown_stack_gets_a_note(on):
+    assert "cublas-10.1" in on("m,n,k,stack\n8,8,8,cublass-10.1\n", "predict --gpu t4").stderr
+
+
+def test_times_in_another_unit_are_not_fitted(on):
+    result = on("gpu,m,n,k,time_us\nv100,2048,512,512,0.1\n", "calibrate -o own.json", status=2)
+    assert "microseconds" in result.stderr
+    assert not Path("own.json").exists()
+
+
+def test_an_analysis_names_its_calibration_and_the_gpus_that_it_covers(on, cli):
+    on(TIMES, "calibrate -o own.json")
+    result = cli("analyze alexnet --gpu a100 --calibration own.json")
+    assert "calibration own.json" in " ".join(result.stdout.split())
+    assert "adapted to t4, v100" in result.stderr
+
+
 def test_validate_reports_each_gpu_within_100_columns(on):
     lines = on(TIMES, "validate").stdout.splitlines()
     assert [line.split()[2:4] for line in lines[1:4]] == [["all", "3"], ["t4", "1"], ["v100", "2"]]

@@ -58,7 +58,7 @@ def random_sizes(kind, rng, rows=ROWS):
 
 
 def calls_of(frame):
-    """The calls of a table whose rows share their labels."""
+    """The calls of a table whose rows share their labels and variety."""
     (batch,) = split_table(frame, TableOptions()).batches
     return batch.calls
 
@@ -82,8 +82,8 @@ def random_cases(kind):
                 layout=rng.choice(("nchw", "nhwc")),
                 cell=rng.choice(("vanilla", "gru", "lstm")) if kind == "rnn" else "",
             )
-            calls = calls_of(frame)
-            cases.append((frame, calls, estimated(calls)))
+            for rows, calls in split_table(frame, TableOptions()).batches:
+                cases.append((frame.iloc[rows], calls, estimated(calls)))
     return cases
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from perfmodel.model.engine import RESOURCES
 from perfmodel.model.kernels.conv.algorithms import NAMES as ALGORITHMS
-from tests.model.shapes import KINDS, ROWS, assert_rows, calls_of, estimated, random_cases
+from tests.model.shapes import KINDS, assert_rows, calls_of, estimated, random_cases
 
 SLACK = 1 + 1e-6  # the correction's leaves are float32
 FIELDS = ("dram_bandwidth", "l2_bandwidth", "l1_bandwidth", "shared_bandwidth", "l2_size", "l1_size", "clock")
@@ -15,8 +15,8 @@ DRAM, L2 = RESOURCES.index("dram"), RESOURCES.index("l2")
 @pytest.mark.parametrize("field", FIELDS)
 @pytest.mark.parametrize("kind", KINDS)
 def test_more_of_a_resource_never_slows_a_row(kind, field):
-    factors = np.resize(["1.05x", "1.5x", "4x"], ROWS)
     for frame, calls, before in random_cases(kind):
+        factors = np.resize(["1.05x", "1.5x", "4x"], calls.size)
         after = estimated(calls, gpu=calls.target.gpu.replace(**{field: factors}))
         ratio = after.time_s / before.time_s
         assert_rows(ratio <= SLACK, frame, factor=factors, ratio=ratio)
@@ -56,7 +56,7 @@ def test_a_smaller_workspace_is_kept_to_and_never_faster(limit_bytes):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_batch_of_rows_equals_the_rows_one_by_one(kind):
     for index, (frame, _, together) in enumerate(random_cases(kind)):
-        for row in (index % ROWS, (index + ROWS // 2) % ROWS):
+        for row in (index % len(frame), (index + len(frame) // 2) % len(frame)):
             alone = estimated(calls_of(frame.iloc[[row]]))
             assert alone.time_s[0] == pytest.approx(together.time_s[row], rel=1e-6)
             assert alone.traffic_bytes[:, 0] == pytest.approx(together.traffic_bytes[:, row])
@@ -68,7 +68,7 @@ def test_arrays_of_gpu_fields_equal_the_points_one_by_one(kind):
     fields, points = (*FIELDS, "sms", "l2_latency", "dram_latency", "power_limit"), ("0.5x", "3x")
     for _, calls, _ in random_cases(kind)[::4]:
         gpu = calls.target.gpu
-        swept = estimated(calls, gpu=gpu.replace(**dict.fromkeys(fields, np.resize(points, ROWS))))
+        swept = estimated(calls, gpu=gpu.replace(**dict.fromkeys(fields, np.resize(points, calls.size))))
         for index, point in enumerate(points):
             alone = estimated(calls, gpu=gpu.replace(**dict.fromkeys(fields, point)))
             np.testing.assert_allclose(swept.time_s[index::2], alone.time_s[index::2], rtol=1e-6)
