@@ -99,7 +99,7 @@ LEVELS: dict[str, dict[tuple[str, ...], float]] = {
         ("memory", "market"): 0.5,  # ECC, which servers have on, takes bandwidth from GDDR
         ("capability",): 0.5,
         ("pipe", "dtype", "capability"): 0.3,
-        ("board",): 0.4,
+        ("board",): 0.8,
     },
     "library": {
         (): 1.0,
@@ -111,13 +111,13 @@ LEVELS: dict[str, dict[tuple[str, ...], float]] = {
         ("family", "pipe", "variant", "shape"): 0.4,
         ("family", "pipe", "generation"): 0.6,
         ("family", "pipe", "capability"): 0.3,
-        ("family", "pipe", "library"): 0.5,
+        ("family", "pipe", "library"): 0.3,
         ("family", "pipe", "library", "dtype", "generation"): 0.5,
         ("family", "pipe", "library", "dtype", "capability"): 0.3,
         ("family", "pipe", "library", "dtype", "variant", "shape"): 0.4,
         ("family", "pipe", "library", "dtype", "variant", "shape", "generation"): 0.4,
         ("family", "pipe", "library", "dtype", "variant", "shape", "capability"): 0.25,
-        ("family", "pipe", "board"): 0.1,
+        ("family", "pipe", "board"): 0.25,
     },
     # Every library has the right kernel for a large product, so only awkward shapes have a pick.
     "heuristic": {
@@ -132,7 +132,7 @@ LEVELS: dict[str, dict[tuple[str, ...], float]] = {
         ("timing", "stack"): 1.0,
         ("timing", "stack", "market"): 0.3,
         ("timing", "stack", "call"): 0.5,
-        ("timing", "stack", "board"): 0.3,
+        ("timing", "stack", "board"): 0.8,
         ("timing", "stack", "board", "call"): 0.2,
     },
 }
