@@ -102,22 +102,25 @@ def _padded_per_tap(product: Product, conv: Conv, target: Target) -> Product:
     return product._replace(k=np.round(product.k / filled), filled=(filled, filled))
 
 
+def _precomputed_choices(conv: Conv, target: Target, pipe: Pipe) -> Choices:
+    whole, filter_gradient = Choices(("precomputed",)), conv.pass_ == "backward_filter"
+    if pipe.name == "tensor":
+        return whole._replace(fills=FILTER_FILLS if filter_gradient else split_fills("conv", conv.dtype, target))
+    if filter_gradient:
+        return whole._replace(split=np.ceil(np.sqrt(output_pixels(conv) / PIXELS_PER_SQUARED_SPLIT)))
+    return whole
+
+
 def precomputed_implicit(conv: Conv, target: Target, shape: str, pipe: Pipe) -> Lowered:
     """Looks its addresses up in a table that a first, tiny kernel writes."""
-    fills = WHOLE_K
     if pipe.name == "tensor" or conv.dtype == "int8":
         unit = channel_unit(conv.dtype)
         conv = replace(conv, c=round_up(conv.c, unit), k=round_up(conv.k, unit))
-    if pipe.name == "tensor":
-        fills = split_fills("conv", conv.dtype, target)
-    choices = Choices(("precomputed",), FILTER_FILLS if conv.pass_ == "backward_filter" else fills)
-    if conv.pass_ == "backward_filter" and pipe.name == "cuda":
-        choices = Choices(("precomputed",), split=np.ceil(np.sqrt(output_pixels(conv) / PIXELS_PER_SQUARED_SPLIT)))
     labels = conv_labels("precomputed_gemm", conv, target, shape)
     product = _gathering_product(conv, target)
     if pipe.name == "tensor" and not target.offers("conv", conv.dtype, "few_channels"):
         product = _padded_per_tap(product, conv, target)
-    kernel = tiled_product("implicit_gemm", product, choices, labels, pipe, target)
+    kernel = tiled_product("implicit_gemm", product, _precomputed_choices(conv, target, pipe), labels, pipe, target)
     pixels = conv.o * conv.p * conv.q
     table_bytes = INDEX_BYTES_PER_PIXEL * pixels + INDEX_HEADER_BYTES
     table = transform("index_table", "index_table", Stream(pixels, 0, table_bytes), conv, target)
