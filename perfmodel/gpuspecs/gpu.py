@@ -95,6 +95,16 @@ class Gpu:
     def major_capability(self) -> str:
         return self.compute_capability.partition(".")[0]
 
+    @property
+    def design(self) -> str:
+        """The architecture, with Blackwell's data-centre and desktop chips apart."""
+        return f"{self.architecture}-{self.major_capability}"
+
+    @property
+    def shared_l2_bytes(self) -> Number:
+        """The L2's capacity for data that all SMs read."""
+        return self.l2_bytes / self.l2_copies
+
     def peak_flops_per_s(self, dtype: str, *, tensor: bool = False) -> Number:
         """The published dense peak of the CUDA or the tensor cores; 0 if they lack the type."""
         if tensor:

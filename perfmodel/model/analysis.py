@@ -18,7 +18,7 @@ from perfmodel.model.memory.peak import fits, peak_memory_bytes
 from perfmodel.model.network.graph import Network
 from perfmodel.model.network.step import Step, derive_step
 from perfmodel.model.problems import Conv, Problem, labels_of, varieties
-from perfmodel.model.ranges import NETWORK, UNKNOWN_RANGE, range_factors, tier
+from perfmodel.model.ranges import NETWORK, UNKNOWN_RANGE, tier, with_range
 from perfmodel.model.rows import Indices
 from perfmodel.model.settings import Settings
 from perfmodel.model.stack import Stack
@@ -146,7 +146,7 @@ def _task_columns(step: Step, timed: list[TimedCalls], call_tasks: Indices, setu
     sums, (host_s, workspace) = np.zeros((len(names), len(call_tasks))), np.zeros((2, len(call_tasks)))
     algorithm, bottleneck = np.empty(len(call_tasks), object), np.zeros(len(call_tasks), np.intp)
     for calls, own, _, at, rows in timed:
-        ends = np.multiply.outer((1, *range_factors(calls, setup.calibration)), own.time_s)
+        ends = with_range(own.time_s, calls, setup.calibration)
         sums[:, at] = np.vstack([ends * US_PER_S, own.traffic_bytes, own.resource_s * US_PER_S])[:, rows]
         host_s[at], workspace[at] = own.host_s[rows], own.workspace_bytes[rows]
         algorithm[at], bottleneck[at] = own.algorithm[rows], own.bottleneck[rows]

@@ -30,7 +30,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=
     log_factors: dict[str, dict[str, LogFactor]] = {}
     """By the labels that share them, then by constant."""
     ranges: dict[str, tuple[Low, High]] = {}
-    """The 10th and 90th percentiles of measured over predicted time; `ranges.py` makes the keys."""
+    """The ends of the 80% range of measured over predicted time; `ranges.py` makes the keys."""
     measured: frozenset[str] = frozenset()
     """What the fit had measurements of, as `ranges.py` spells it."""
     corrections: dict[str, Trees] = {}
@@ -49,15 +49,11 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=
     def _values(self) -> dict[tuple[str, ...], Array]:
         return {}
 
-    def factors(self, context: Context) -> dict[str, dict[str, float]]:
-        """The logarithms of the factors that apply in a context, by level."""
-        keys = (level_key(level, context) for level in _ALL_LEVELS)
-        return {key: self.log_factors[key] for key in keys if key in self.log_factors}
-
     def summed_factors(self, context: Context) -> Array:
+        """For each of NAMES, the logarithm of all the factors that apply in a context."""
         sums = [0.0] * len(NAMES)
-        for factors in self.factors(context).values():
-            for name, factor in factors.items():
+        for key in filter(None, (level_key(level, context) for level in _ALL_LEVELS)):
+            for name, factor in self.log_factors.get(key, {}).items():
                 sums[_COLUMN[name]] += factor
         return np.array(sums)
 

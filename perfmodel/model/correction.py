@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from perfmodel.gpuspecs.gpu import Array, Number
 from perfmodel.model.problems import Attention, Conv, Gemm, Pointwise, Problem, detail_of, labels_of
-from perfmodel.model.rows import Indices, chunks, round_up
+from perfmodel.model.rows import Indices, alignment, chunks, round_up
 
 MIN_FACTOR, MAX_FACTOR = 0.6, 3.0
+MAX_ALIGNMENT = 256
 MAX_LEAVES = 32  # one bit each
 LEAF_UNIT = 1e-4  # leaves are stored as whole multiples of this logarithm
 BLOCK_ROWS = 128  # their masks stay in the CPU's cache
@@ -23,12 +24,6 @@ LEAF = np.dtype("<i2")
 SPLIT = np.dtype([("tree", "<u2"), ("threshold", "<u2"), ("left", "u1"), ("right", "u1")])
 Masks = NDArray[np.uint32]
 _ALL_LEAVES = np.uint32(2**MAX_LEAVES - 1)
-
-
-def _alignment(size: Number) -> Array:
-    """The largest power of two, up to 256, that divides a size."""
-    bits = np.asarray(size, np.int64) | 256
-    return np.asarray(bits & -bits, float)
 
 
 def _fill(size: Number, unit: int) -> Array:
@@ -44,7 +39,8 @@ def shape_features(problem: Problem) -> dict[str, Number]:
             "b": p.n * p.k, "macs": p.batch * p.m * p.n * p.k, "m_over_n": p.m / p.n,
             "tiles": round_up(p.m, 128) * round_up(p.n, 128) * p.batch,
             "m_fill": _fill(p.m, 128), "m_wide_fill": _fill(p.m, 256), "n_fill": _fill(p.n, 128),
-            "m_alignment": _alignment(p.m), "n_alignment": _alignment(p.n), "k_alignment": _alignment(p.k),
+            "m_alignment": alignment(p.m, MAX_ALIGNMENT),
+            "n_alignment": alignment(p.n, MAX_ALIGNMENT), "k_alignment": alignment(p.k, MAX_ALIGNMENT),
         }  # fmt: skip
     if isinstance(p, Conv):
         pixels, taps = p.n * p.o * p.p * p.q, p.t * p.r * p.s
@@ -64,7 +60,7 @@ def shape_features(problem: Problem) -> dict[str, Number]:
     if isinstance(p, Pointwise):
         return {
             "rows": p.rows, "cols": p.cols, "elements": p.rows * p.cols, "inputs": p.inputs, "window": p.window,
-            "out_cols": p.out_cols, "cols_alignment": _alignment(p.cols),
+            "out_cols": p.out_cols, "cols_alignment": alignment(p.cols, MAX_ALIGNMENT),
         }  # fmt: skip
     return {"hidden": p.hidden, "batch": p.batch, "steps": p.steps}
 

@@ -1,5 +1,8 @@
 """How far to trust an estimate: 80% ranges, by how near the nearest measurement is."""
 
+import numpy as np
+
+from perfmodel.gpuspecs.gpu import Array
 from perfmodel.model.calibration import Calibration
 from perfmodel.model.estimate import Calls
 from perfmodel.model.problems import detail_of, same_kernels
@@ -13,7 +16,7 @@ def evidence(calls: Calls) -> tuple[str, str]:
     """What measuring these calls tells of, for the tiers `board` and `architecture`."""
     problem, gpu = calls.problem, calls.target.gpu
     what = f"{problem.kind} {detail_of(problem)} {same_kernels(problem.dtype)}"
-    return f"{what} {gpu.board or gpu.id}", f"{what} {gpu.architecture}-{gpu.major_capability}"
+    return f"{what} {gpu.board or gpu.id}", f"{what} {gpu.design}"
 
 
 def tier(calls: Calls, measured: frozenset[str]) -> str:
@@ -31,3 +34,8 @@ def range_factors(calls: Calls, calibration: Calibration) -> tuple[float, float]
     """The factors that turn a time into the ends of its range."""
     keys = range_keys(calls, tier(calls, calibration.measured))
     return next((calibration.ranges[key] for key in keys if key in calibration.ranges), UNKNOWN_RANGE)
+
+
+def with_range(time_s: Array, calls: Calls, calibration: Calibration) -> Array:
+    """The times, their low ends and their high ends, as three rows."""
+    return np.multiply.outer((1, *range_factors(calls, calibration)), time_s)

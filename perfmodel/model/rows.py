@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -52,11 +53,10 @@ def choose(record: Record, candidate: Indices, rows: Indices) -> Record:
     return map_arrays(record, pick)
 
 
-def row_count(*records: object) -> int:
-    """How many rows the records broadcast to."""
+def row_count(record: object) -> int:
+    """How many rows the record's fields broadcast to."""
     counts = [1]
-    for record in records:
-        map_arrays(record, lambda array: counts.append(array.shape[-1]))
+    map_arrays(record, lambda array: counts.append(array.shape[-1]))
     return max(counts)
 
 
@@ -70,3 +70,9 @@ def ceil_div(amount: Number, unit: Number) -> Array:
 
 def round_up(amount: Number, unit: Number) -> Array:
     return ceil_div(amount, unit) * unit
+
+
+def alignment(*sizes: Number) -> Array:
+    """The largest power of two that divides all the sizes."""
+    bits = reduce(np.bitwise_or, (np.asarray(size, np.int64) for size in sizes))
+    return np.asarray(bits & -bits, float)

@@ -34,7 +34,7 @@ class Stack(NamedTuple):
         return self.named_by.get(role) or self.library(role, dtype).name
 
     def describe(self) -> str:
-        """The libraries in force, spelt so that `--stack` takes them back."""
+        """The names given, and the GEMM and convolution libraries in force."""
         named = self.name.split(",") if self.name else []
         return ",".join(dict.fromkeys([*named, self.libraries["gemm"].name, self.libraries["conv"].name]))
 

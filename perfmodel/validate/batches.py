@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from perfmodel.gpuspecs.errors import InputError
 from perfmodel.gpuspecs.gpu import Array
+from perfmodel.gpuspecs.whatif import FIELDS
 from perfmodel.model.problems import varieties
 from perfmodel.model.rows import Indices, chunks
-from perfmodel.model.table import KINDS, SHARED_LABELS, Batch, TableOptions, check_sizes, table_calls, table_kind
+from perfmodel.model.table import KINDS, SHARED_LABELS, TRUTH, Batch, TableOptions, check_sizes, table_calls, table_kind
 
 CHUNK_ROWS = 8192  # keeps candidates x rows within the CPU's cache, and memory flat
-CLOCK_MHZ = (50, 20_000)
+CLOCK_MHZ = FIELDS["clock"].low, FIELDS["clock"].high
 UNNAMED_FORCED_ALGORITHM = "implicit_precomp_gemm"  # the family that tensor-core benchmarks pin
 
 
@@ -57,7 +58,7 @@ def _forced_algorithms(frame: pd.DataFrame) -> tuple[Indices, list[str]]:
     if "algo_is_best" not in frame:
         return codes, names
     flag_codes, flags = _label_codes(frame, "algo_is_best")
-    forced = np.array([flag.lower() in ("0", "0.0", "false", "no") for flag in flags])[flag_codes]
+    forced = np.array([TRUTH.get(flag.lower()) is False for flag in flags])[flag_codes]
     return np.where(forced, codes + 1, 0), ["", *(name or UNNAMED_FORCED_ALGORITHM for name in names)]
 
 

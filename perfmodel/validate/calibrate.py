@@ -42,7 +42,7 @@ def _kernel_tables(tables: Mapping[str, pd.DataFrame]) -> tuple[dict[str, pd.Dat
 
 
 def _left_out(tables: Mapping[str, pd.DataFrame], used: pd.DataFrame) -> list[str]:
-    counts = used.drop_duplicates(["table", "line"]).table.value_counts()
+    counts = used.table.value_counts()
     missing = {name: len(own) - counts.get(name, 0) for name, own in tables.items()}
     return [
         f"{name}: {n} rows have no time or no prediction; `predict` gives the reasons"
@@ -55,14 +55,15 @@ def adapt(tables: Mapping[str, pd.DataFrame], options: TableOptions, base: Calib
     """Adds factors that only the tables' GPUs take, so every other prediction stays as it was."""
     kernel_tables, notes = _kernel_tables(tables)
     samples, done = collect_samples(kernel_tables, options), count(1)
-    ratio = float(np.median(samples.rows.time_s / samples.predict(base)))
+    before_s = samples.predict(base)
+    ratio = float(np.median(samples.rows.time_s / before_s))
     if not 1 / MAX_RATIO < ratio < MAX_RATIO:
         raise InputError(f"the times are {ratio:.3g} times the predictions: is time_us in microseconds?")
     fitted = fit_factors(samples, row_weights(samples), OWN_GPU_LEVELS, base, lambda: progress(next(done), ROUNDS))
     own_boards = {evidence(batch.calls)[0] for batch in samples.batches}
     errors = samples.rows.assign(
         rows=1,
-        error_before_percent=100 * np.abs(samples.predict(base) / samples.rows.time_s - 1),
+        error_before_percent=100 * np.abs(before_s / samples.rows.time_s - 1),
         error_after_percent=100 * np.abs(samples.predict(fitted) / samples.rows.time_s - 1),
     )
     report = errors.groupby(["table", "gpu"], as_index=False).agg(

@@ -12,7 +12,7 @@ from perfmodel.model.analysis import US_PER_S
 from perfmodel.model.calibration import Calibration
 from perfmodel.model.estimate import BOTTLENECKS, Calls, estimate
 from perfmodel.model.kernels.kernel import Traffic
-from perfmodel.model.ranges import range_factors
+from perfmodel.model.ranges import with_range
 from perfmodel.model.stack import check_stack
 from perfmodel.model.table import KINDS, MEASURED_COLUMNS, SHARED_LABELS, TableOptions, table_kind
 from perfmodel.validate.batches import numbers, split_table
@@ -44,7 +44,7 @@ def _predict_kernels(frame: pd.DataFrame, options: TableOptions, calibration: Ca
         found = np.isfinite(own.time_s)
         errors[rows[~found]] = _no_algorithm(calls)
         done = rows[found]
-        times[:, done] = np.multiply.outer((1, *range_factors(calls, calibration)), own.time_s[found] * US_PER_S)
+        times[:, done] = with_range(own.time_s[found] * US_PER_S, calls, calibration)
         sizes[:, done] = np.vstack([own.traffic_bytes, own.workspace_bytes])[:, found].round()
         algorithm[done], bottleneck[done] = (own.algorithm[found], np.array(BOTTLENECKS, object)[own.bottleneck[found]])
     return (

@@ -15,7 +15,7 @@ from perfmodel.model.kernels.kernel import Plan
 from perfmodel.model.kernels.lower import lower
 from perfmodel.model.rows import Indices
 from perfmodel.model.table import TableOptions
-from perfmodel.validate.batches import numbers, split_table
+from perfmodel.validate.batches import numbers, split_table, texts
 
 # What makes two rows the same shape. Batch size, pass and GPU do not count, and a GEMM's n and k may swap.
 SHAPE_FIELDS = {
@@ -71,7 +71,7 @@ def collect_samples(tables: Mapping[str, pd.DataFrame], options: TableOptions) -
     parts, batches, count = [], [], 0
     for name, frame in tables.items():
         time_us = numbers(frame, "time_us")
-        algorithms = frame["algo"].astype(str).str.lower().to_numpy() if "algo" in frame else np.full(len(frame), "")
+        algorithms = np.strings.lower(texts(frame, "algo").astype(str))
         lines = np.flatnonzero(np.isfinite(time_us) & (time_us > 0))
         for rows, calls in split_table(frame.iloc[lines], options).batches:
             plans = list(lower(calls.problem, calls.target, calls.size))
@@ -88,7 +88,7 @@ def collect_samples(tables: Mapping[str, pd.DataFrame], options: TableOptions) -
                 "line": lines[rows],
                 "kind": calls.problem.kind,
                 "gpu": calls.target.gpu.id,
-                "architecture": f"{calls.target.gpu.architecture}-{calls.target.gpu.major_capability}",
+                "architecture": calls.target.gpu.design,
                 "shape": _shape_hashes(calls),
                 "algorithm": algorithms[lines[rows]],
                 "time_s": time_us[lines[rows]] * 1e-6,

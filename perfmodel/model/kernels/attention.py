@@ -71,7 +71,7 @@ def _fused_kernel(attention: Attention, phase: str, pipe: Pipe, target: Target) 
     key_bytes = attention.batch * attention.kv_heads * head_bytes
     streamed_bytes = np.maximum(tiles * head_bytes * mean_steps / longest, key_bytes)
     partial_bytes = ACCUMULATOR_BYTES * query_elements * split * (split > 1)
-    capacity = gpu.l2_bytes / gpu.l2_copies
+    capacity = gpu.shared_l2_bytes
     _, miss = target.residency.misses(query_bytes, query_bytes + key_bytes, capacity)
     # Each wave of blocks reads a head's keys again, from DRAM if they do not fit.
     waves_per_head = np.maximum(streamed_bytes / key_bytes / (gpu.sms * resident), 1)

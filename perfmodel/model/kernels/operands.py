@@ -7,6 +7,7 @@ import numpy as np
 
 from perfmodel.gpuspecs.gpu import WARP_THREADS, Array, Gpu, Number
 from perfmodel.model.problems import Conv
+from perfmodel.model.rows import alignment
 
 
 class Operand(NamedTuple):
@@ -29,8 +30,7 @@ def request_inflation(run_bytes: Number, pitch_bytes: Number, unit_bytes: int) -
 
     Runs start evenly at the multiples of their alignment, so on average they overhang by unit - alignment.
     """
-    bits = np.asarray(run_bytes, np.int64) | np.asarray(pitch_bytes, np.int64) | unit_bytes
-    inflation: Array = 1 + (unit_bytes - (bits & -bits)) / run_bytes
+    inflation: Array = 1 + (unit_bytes - alignment(run_bytes, pitch_bytes, unit_bytes)) / run_bytes
     return inflation
 
 

@@ -131,7 +131,7 @@ def _dram_passes(
         wave_cols = np.maximum(wave_cols, np.sqrt(wave * (tiles.tile.m / tiles.tile.n)))
     wave_cols = np.minimum(np.minimum(wave_cols, wave), grid.cols)
     strips, waves_per_strip = grid.cols / wave_cols, grid.rows * wave_cols / wave
-    capacity = gpu.l2_bytes / gpu.l2_copies
+    capacity = gpu.shared_l2_bytes
     strip_bytes = b_bytes / strips
     a_lost = 1 - fitting_share(a_bytes + strip_bytes, capacity)
     b_lost = 1 - fitting_share(a_bytes / waves_per_strip + strip_bytes, capacity)
@@ -174,7 +174,7 @@ def tiled_product(name: str, product: Product, choices: Choices, labels: Labels,
 
     a_passes, b_passes = _dram_passes(product, tiles, grid, a.total_bytes, b.total_bytes, gpu)
     a_bytes, b_bytes = product.batch * a.total_bytes, product.batch * b.total_bytes
-    a_miss, miss = target.residency.misses(a_bytes, a_bytes + b_bytes + output_bytes, gpu.l2_bytes / gpu.l2_copies)
+    a_miss, miss = target.residency.misses(a_bytes, a_bytes + b_bytes + output_bytes, gpu.shared_l2_bytes)
     held_bytes = partial_bytes if choices.split is None else output_bytes
     spilled_bytes = 2 * partial_bytes * (1 - fitting_share(held_bytes, gpu.l2_bytes))
     dram_bytes = (
